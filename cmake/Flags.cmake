@@ -1,0 +1,21 @@
+# Compiler settings for every target of this project. They stay within its directories.
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_STANDARD_REQUIRED ON)
+set(CMAKE_C_EXTENSIONS OFF)
+set(CMAKE_C_VISIBILITY_PRESET hidden)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+
+add_compile_definitions(_GNU_SOURCE)
+add_compile_options(-Wall -Wextra -Wformat=2 -Wundef -Wvla
+                    "$<$<COMPILE_LANGUAGE:C>:-Wstrict-prototypes;-Wmissing-prototypes>")
+add_compile_options("$<$<C_COMPILER_ID:GNU>:-Wshadow=local>")
+if(GPURT_WERROR)
+  add_compile_options(-Werror)
+endif()
+if(GPURT_SANITIZE)
+  add_compile_options(-fsanitize=${GPURT_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
+  add_link_options(-fsanitize=${GPURT_SANITIZE})
+endif()
+
+find_package(Threads REQUIRED)

@@ -1,0 +1,31 @@
+# gpurt_add_cases(<target> <prefix> [<NAME=value>...]) makes each case of a test program a ctest
+# test, <prefix>.<case>, that runs in that environment. Programs list their own cases.
+function(gpurt_add_cases target prefix)
+  set(environment "GPURT_CACHE_DIR=${PROJECT_BINARY_DIR}/kernel-cache" ${ARGN})
+  if(GPURT_CUDA_HOME)
+    list(APPEND environment "CUDA_HOME=${GPURT_CUDA_HOME}")
+  endif()
+  set(script "${CMAKE_CURRENT_BINARY_DIR}/${target}.${prefix}.cmake")
+  file(GENERATE OUTPUT "${script}" CONTENT "
+execute_process(COMMAND [[$<TARGET_FILE:${target}>]] --list
+                OUTPUT_VARIABLE cases RESULT_VARIABLE failed)
+string(REGEX MATCHALL [[[A-Za-z0-9_]+]] cases \"\${cases}\")
+if(failed OR NOT cases)
+  add_test(${prefix}.${target}_lists_its_cases [[${CMAKE_COMMAND}]] -E false)
+endif()
+foreach(case IN LISTS cases)
+  add_test(${prefix}.\${case} [[$<TARGET_FILE:${target}>]] \${case})
+  set_tests_properties(${prefix}.\${case} PROPERTIES
+                       ENVIRONMENT [[${environment}]] SKIP_RETURN_CODE 77 TIMEOUT 300)
+endforeach()
+")
+  set_property(DIRECTORY APPEND PROPERTY TEST_INCLUDE_FILES "${script}")
+endfunction()
+
+# gpurt_unit_test(<prefix> <source>...) tests a layer through its internal headers.
+function(gpurt_unit_test prefix source)
+  cmake_path(GET source STEM name)
+  add_executable(${prefix}_${name} ${source} ${ARGN})
+  target_link_libraries(${prefix}_${name} PRIVATE gpurt_internals test_runner)
+  gpurt_add_cases(${prefix}_${name} ${prefix})
+endfunction()

@@ -1,0 +1,384 @@
+/* gpurt: a kernel runtime in which a failure follows the data.
+ *
+ * Work that was to write a buffer and did not leaves those bytes tainted. Work
+ * that reads tainted bytes is skipped and passes the taint to its outputs. A
+ * read of tainted bytes fails and names the root cause. Overwriting heals them.
+ * So the status of a call that queues work may be ignored: the read will tell.
+ *
+ * Streams are ordered by the bytes they touch; explicit waits are optional.
+ * Every function may be called from any thread. None aborts, exits or prints.
+ * A `destroy` accepts NULL, is safe while queued work still uses the object,
+ * and may come before or after its client's.
+ *
+ * Set `struct_size` to sizeof the struct, and leave `reserved` and the options
+ * you do not need at zero. Such structs have no padding and only grow at their
+ * end: a shorter one is extended with zeros, a longer one is accepted if its
+ * tail is zero. Every other struct keeps its size for good.
+ */
+#ifndef GPURT_H
+#define GPURT_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#ifndef GPURT_API
+#define GPURT_API __attribute__((visibility("default")))
+#endif
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* ---- Status ------------------------------------------------------------- */
+
+typedef enum gpurt_status {
+    GPURT_OK = 0,
+    GPURT_NOT_READY = 1, /* The work asked about has not finished. */
+    GPURT_TAINTED = 2,   /* Bytes this call needs carry an earlier failure. */
+    GPURT_ERROR_INVALID_ARGUMENT = 3,
+    GPURT_ERROR_INVALID_HANDLE = 4, /* Freed, foreign or out of range. */
+    GPURT_ERROR_INVALID_STATE = 5,
+    GPURT_ERROR_COMPILE = 6,
+    GPURT_ERROR_LIMIT = 7, /* Beyond what the device or kernel allows. */
+    GPURT_ERROR_OUT_OF_MEMORY = 8,
+    GPURT_ERROR_FAULT = 9, /* The kernel went wrong while running. */
+    GPURT_ERROR_TIMEOUT = 10,
+    GPURT_ERROR_DEVICE_LOST = 11,
+    GPURT_ERROR_UNAVAILABLE = 12, /* No such device, driver or compiler. */
+    GPURT_ERROR_UNSUPPORTED = 13,
+    GPURT_ERROR_EXTERNAL = 14, /* Reported by the application. */
+    GPURT_ERROR_INTERNAL = 15
+} gpurt_status;
+
+GPURT_API const char *gpurt_version(void);
+GPURT_API const char *gpurt_status_name(gpurt_status status);
+
+/* Describes this thread's latest status other than OK and NOT_READY, and stays
+ * valid until the next such. Never NULL. `free` and `destroy` leave it alone. */
+GPURT_API const char *gpurt_error_message(void);
+
+/* ---- Objects ------------------------------------------------------------ */
+
+typedef struct gpurt_client gpurt_client;
+typedef struct gpurt_stream gpurt_stream;
+typedef struct gpurt_event gpurt_event;
+typedef struct gpurt_kernel gpurt_kernel;
+typedef struct gpurt_graph gpurt_graph;
+
+/* A byte range of one allocation: a plain value, copied freely. Its id is unique
+ * in the process, so a handle that outlives its allocation or its client is
+ * refused, never dereferenced. All zeros means no handle. */
+typedef struct gpurt_handle {
+    uint64_t id;
+    size_t offset;
+    size_t size;
+} gpurt_handle;
+
+/* ---- Clients ------------------------------------------------------------ */
+
+typedef struct gpurt_client_desc {
+    size_t struct_size;
+    /* Comma-separated: "cuda" (all GPUs), "cuda:N", "host" (may repeat).
+     * Default: $GPURT_DEVICES, else all GPUs, else one host device. A driver
+     * that is present but broken is an error, not a reason to use the CPU. */
+    const char *devices;
+    /* Default: $GPURT_CACHE_DIR, else the user's cache folder. "" disables. */
+    const char *cache_dir;
+    size_t memory_limit;  /* Bytes reserved per device. Default: no limit. */
+    uint32_t max_streams; /* Device queues that the streams share. */
+    uint32_t budget_ms;   /* For launches that set none. Default: no budget. */
+    /* Also fail on bytes that an OUT argument left unwritten, and on bytes that
+     * nothing has written. Slower. 1: on. -1: off. Default: $GPURT_CHECKED. */
+    int32_t checked;
+    uint32_t reserved;
+    /* Told of each root failure once, on any thread. It may not queue or wait. */
+    void (*on_failure)(void *user, uint64_t failure_id, const char *message);
+    void *user;
+} gpurt_client_desc;
+
+typedef enum gpurt_backend { GPURT_BACKEND_HOST = 1, GPURT_BACKEND_CUDA = 2 } gpurt_backend;
+
+typedef struct gpurt_device_info {
+    size_t struct_size;
+    const char *name; /* Lives as long as the client. */
+    uint32_t backend; /* A gpurt_backend. */
+    uint32_t ordinal; /* CUDA's own number. gpurt uses its primary context. */
+    size_t total_memory;
+    size_t max_shared_bytes;
+    uint32_t max_block_threads;
+    uint32_t multiprocessors;
+    uint32_t arch; /* The compute capability compiled for: 90 is sm_90. */
+    uint32_t reserved;
+} gpurt_device_info;
+
+typedef struct gpurt_stats {
+    size_t struct_size;
+    uint64_t launches, skipped, failed;
+    uint64_t compiles, cache_hits;
+    uint64_t stream_waits;  /* Waits that gpurt put between streams. */
+    uint64_t live_failures; /* Failures that some allocation still carries. */
+    uint64_t bytes_in_use, bytes_reserved, peak_bytes_in_use;
+} gpurt_stats;
+
+/* A client owns its devices and one ledger. `desc` may be NULL. */
+GPURT_API gpurt_status gpurt_client_create(const gpurt_client_desc *desc, gpurt_client **out);
+/* Waits for queued work and frees every allocation. Streams, events, kernels
+ * and graphs that remain are then good only for their own `destroy`. */
+GPURT_API void gpurt_client_destroy(gpurt_client *client);
+GPURT_API gpurt_status gpurt_client_sync(gpurt_client *client);
+GPURT_API gpurt_status gpurt_client_stats(gpurt_client *client, gpurt_stats *out);
+/* Returns cached, unused memory to the devices. */
+GPURT_API gpurt_status gpurt_client_trim(gpurt_client *client);
+
+GPURT_API uint32_t gpurt_device_count(const gpurt_client *client);
+GPURT_API gpurt_status gpurt_device_get_info(gpurt_client *client, uint32_t device,
+                                             gpurt_device_info *out);
+
+/* ---- Streams and events ------------------------------------------------- */
+
+typedef struct gpurt_stream_desc {
+    size_t struct_size;
+    uint32_t device;
+    int32_t priority; /* Lower is more urgent; clamped to the device's range. */
+} gpurt_stream_desc;
+
+/* Owned by the client. NULL if there is no such device. */
+GPURT_API gpurt_stream *gpurt_default_stream(gpurt_client *client, uint32_t device);
+/* This thread's stream: device 0's default until set, or once destroyed. */
+GPURT_API gpurt_stream *gpurt_current_stream(gpurt_client *client);
+GPURT_API gpurt_status gpurt_set_current_stream(gpurt_client *client, gpurt_stream *stream);
+
+/* `desc` may be NULL. */
+GPURT_API gpurt_status gpurt_stream_create(gpurt_client *client, const gpurt_stream_desc *desc,
+                                           gpurt_stream **out);
+GPURT_API void gpurt_stream_destroy(gpurt_stream *stream);
+
+/* Start whatever is held back; ask; wait. They report a lost or stuck device,
+ * never a failed launch: buffers carry those. */
+GPURT_API gpurt_status gpurt_stream_flush(gpurt_stream *stream);
+GPURT_API gpurt_status gpurt_stream_query(gpurt_stream *stream);
+GPURT_API gpurt_status gpurt_stream_sync(gpurt_stream *stream);
+
+/* ---- Memory ------------------------------------------------------------- */
+
+typedef enum gpurt_access { GPURT_IN = 1, GPURT_OUT = 2, GPURT_INOUT = 3 } gpurt_access;
+
+/* Allocates on the stream's device; any stream may use the result at once.
+ * Out of memory, `*out` is still a handle to free: it has no storage, and any
+ * work that names it is skipped on that failure. A size of 0 is allowed. */
+GPURT_API gpurt_status gpurt_alloc(gpurt_stream *stream, size_t size, gpurt_handle *out);
+/* The same in page-locked host memory, for copies that do not block. */
+GPURT_API gpurt_status gpurt_alloc_pinned(gpurt_stream *stream, size_t size, gpurt_handle *out);
+/* Frees the whole allocation once queued work and graphs are done with it.
+ * Does not block. A zeroed handle is ignored. */
+GPURT_API gpurt_status gpurt_free(gpurt_handle handle);
+/* A range that leaves `handle` gives one that every call refuses. Used as an
+ * output, it taints only the part of the range that lies within `handle`. */
+GPURT_API gpurt_handle gpurt_slice(gpurt_handle handle, size_t offset, size_t size);
+/* Names the allocation in messages and traces. */
+GPURT_API gpurt_status gpurt_set_label(gpurt_handle handle, const char *label);
+
+/* Writes the first `size` bytes of `dst`. `src` may be reused on return. */
+GPURT_API gpurt_status gpurt_write(gpurt_stream *stream, gpurt_handle dst, const void *src,
+                                   size_t size);
+/* Waits for whatever writes the first `size` bytes of `src`, on any stream,
+ * and copies them out. If they are tainted, `dst` is left as it was. */
+GPURT_API gpurt_status gpurt_read(gpurt_stream *stream, gpurt_handle src, void *dst, size_t size);
+/* The sizes must be equal. The ranges may overlap, or lie on different devices. */
+GPURT_API gpurt_status gpurt_copy(gpurt_stream *stream, gpurt_handle dst, gpurt_handle src);
+/* Repeats a pattern of 1, 2, 4 or 8 bytes over `dst`. */
+GPURT_API gpurt_status gpurt_fill(gpurt_stream *stream, gpurt_handle dst, const void *pattern,
+                                  size_t pattern_size);
+/* Waits until the host may use pinned or host-device bytes in this way. IN and
+ * INOUT fail on taint. Until the unmap, work that conflicts with it is refused. */
+GPURT_API gpurt_status gpurt_map(gpurt_handle handle, gpurt_access access, void **out);
+/* Ends a map. With `failure` NULL, OUT bytes are healed; otherwise OUT and INOUT
+ * bytes are tainted with that reason. */
+GPURT_API gpurt_status gpurt_unmap(gpurt_handle handle, const char *failure);
+/* The device address, to put in a struct or table. See `indirect` below. */
+GPURT_API gpurt_status gpurt_address(gpurt_handle handle, void **out);
+
+/* ---- Trust -------------------------------------------------------------- */
+
+typedef struct gpurt_failure {
+    size_t struct_size;
+    uint64_t id;         /* The root failure. Never reused; 0 if there is none. */
+    uint64_t hops;       /* Skipped steps between the root and these bytes. */
+    gpurt_handle extent; /* The first run of bytes that carries it. */
+    uint32_t cause;      /* The root failure's gpurt_status. */
+    uint32_t untouched;  /* 1 if nothing has run on the tainted bytes since they were good. */
+} gpurt_failure;
+
+#define GPURT_FOREVER UINT32_MAX
+
+/* OK or TAINTED by what is known now. Never waits and calls no driver, so it
+ * cannot foresee a fault in work that is still running. */
+GPURT_API gpurt_status gpurt_check(const gpurt_handle *handles, size_t count);
+/* The final answer: waits for the writers first. NOT_READY after `timeout_ms`. */
+GPURT_API gpurt_status gpurt_wait(const gpurt_handle *handles, size_t count, uint32_t timeout_ms);
+/* gpurt_check of one handle, with the details. */
+GPURT_API gpurt_status gpurt_explain(gpurt_handle handle, gpurt_failure *out);
+/* Taints the bytes with a failure of the application's own. */
+GPURT_API gpurt_status gpurt_taint(gpurt_stream *stream, gpurt_handle handle, const char *reason);
+
+enum { GPURT_UNTAINT_FORCE = 1 };
+
+/* Takes back the bytes that carry this failure, as they were before the work
+ * was skipped or refused. If any was touched, it is INVALID_STATE unless forced.
+ * Other failures stay, those that arrive later included. */
+GPURT_API gpurt_status gpurt_untaint(gpurt_stream *stream, gpurt_handle handle, uint64_t failure_id,
+                                     uint32_t flags);
+
+/* ---- Kernels ------------------------------------------------------------ */
+
+typedef enum gpurt_language { GPURT_LANGUAGE_CUDA = 0, GPURT_LANGUAGE_PTX = 1 } gpurt_language;
+
+typedef struct gpurt_kernel_desc {
+    size_t struct_size;
+    const char *source;
+    const char *name;           /* As in the source: "saxpy", "ops::scale<float>". */
+    const char *file_name;      /* Shown in diagnostics; quoted includes start here. */
+    const char *const *options; /* For NVRTC: "-DTILE=16", "-I/some/folder". */
+    size_t option_count;
+    uint32_t language; /* A gpurt_language. */
+    uint32_t reserved;
+} gpurt_kernel_desc;
+
+/* Copies `desc` and compiles nothing: bad source fails at compile or launch.
+ * Kernels of one source and options share a compile, template instances aside. */
+GPURT_API gpurt_status gpurt_kernel_create(gpurt_client *client, const gpurt_kernel_desc *desc,
+                                           gpurt_kernel **out);
+/* Compiles and loads now what the first launch on `device` otherwise would. */
+GPURT_API gpurt_status gpurt_kernel_compile(gpurt_kernel *kernel, uint32_t device);
+GPURT_API void gpurt_kernel_destroy(gpurt_kernel *kernel);
+
+/* ---- Launches ----------------------------------------------------------- */
+
+typedef enum gpurt_arg_kind {
+    GPURT_ARG_IN = GPURT_IN,       /* Only read. */
+    GPURT_ARG_OUT = GPURT_OUT,     /* Every byte is overwritten, none read. */
+    GPURT_ARG_INOUT = GPURT_INOUT, /* Anything else, or unknown. */
+    GPURT_ARG_OVERWRITE = 4,       /* OUT, but read back: scratch, a second pass. */
+    GPURT_ARG_NULL = 5,
+    GPURT_ARG_I32 = 6,
+    GPURT_ARG_U32 = 7,
+    GPURT_ARG_I64 = 8,
+    GPURT_ARG_U64 = 9,
+    GPURT_ARG_F32 = 10,
+    GPURT_ARG_F64 = 11,
+    GPURT_ARG_BYTES = 12 /* Any other value; copied by the launch. */
+} gpurt_arg_kind;
+
+typedef struct gpurt_arg {
+    uint32_t kind; /* A gpurt_arg_kind. */
+    uint32_t reserved;
+    union {
+        gpurt_handle handle;
+        int32_t i32;
+        uint32_t u32;
+        int64_t i64;
+        uint64_t u64;
+        float f32;
+        double f64;
+        struct {
+            const void *data;
+            size_t size;
+        } bytes;
+    } as;
+} gpurt_arg;
+
+#define GPURT_DEFINE_ARG(function, tag, type, field) \
+    static inline gpurt_arg function(type value) {   \
+        gpurt_arg arg = {tag, 0, {{0, 0, 0}}};       \
+        arg.as.field = value;                        \
+        return arg;                                  \
+    }
+GPURT_DEFINE_ARG(gpurt_in, GPURT_ARG_IN, gpurt_handle, handle)
+GPURT_DEFINE_ARG(gpurt_out, GPURT_ARG_OUT, gpurt_handle, handle)
+GPURT_DEFINE_ARG(gpurt_inout, GPURT_ARG_INOUT, gpurt_handle, handle)
+GPURT_DEFINE_ARG(gpurt_overwrite, GPURT_ARG_OVERWRITE, gpurt_handle, handle)
+GPURT_DEFINE_ARG(gpurt_i32, GPURT_ARG_I32, int32_t, i32)
+GPURT_DEFINE_ARG(gpurt_u32, GPURT_ARG_U32, uint32_t, u32)
+GPURT_DEFINE_ARG(gpurt_i64, GPURT_ARG_I64, int64_t, i64)
+GPURT_DEFINE_ARG(gpurt_u64, GPURT_ARG_U64, uint64_t, u64)
+GPURT_DEFINE_ARG(gpurt_f32, GPURT_ARG_F32, float, f32)
+GPURT_DEFINE_ARG(gpurt_f64, GPURT_ARG_F64, double, f64)
+#undef GPURT_DEFINE_ARG
+
+static inline gpurt_arg gpurt_null(void) {
+    gpurt_arg arg = {GPURT_ARG_NULL, 0, {{0, 0, 0}}};
+    return arg;
+}
+
+static inline gpurt_arg gpurt_bytes(const void *data, size_t size) {
+    gpurt_arg arg = {GPURT_ARG_BYTES, 0, {{0, 0, 0}}};
+    arg.as.bytes.data = data;
+    arg.as.bytes.size = size;
+    return arg;
+}
+
+typedef struct gpurt_dim3 {
+    uint32_t x, y, z;
+} gpurt_dim3;
+
+typedef struct gpurt_launch_desc {
+    size_t struct_size;
+    gpurt_dim3 grid;  /* x = 0 runs nothing; a zero y or z is an error. */
+    gpurt_dim3 block; /* No zeros. */
+    size_t shared_bytes;
+    /* Three uint32 on the device that replace `grid`; a zero among them runs
+     * nothing. An input like any other. The launch waits for its writer. */
+    gpurt_handle grid_from;
+    /* Buffers that the kernel reaches by gpurt_address, not as parameters. */
+    const gpurt_arg *indirect;
+    size_t indirect_count;
+    /* Running for longer is a TIMEOUT failure. 0: the client's budget.
+     * GPURT_FOREVER: none. */
+    uint32_t budget_ms;
+    uint32_t reserved;
+} gpurt_launch_desc;
+
+/* A launch of at least `threads` threads along x, in blocks of `block`. */
+static inline gpurt_launch_desc gpurt_launch_1d(uint64_t threads, uint32_t block) {
+    gpurt_launch_desc desc = {sizeof desc, {0, 1, 1}, {block, 1, 1}, 0, {0, 0, 0}, NULL, 0, 0, 0};
+    uint64_t blocks = block == 0 ? 0 : threads / block + (threads % block != 0);
+    desc.grid.x = blocks > UINT32_MAX ? UINT32_MAX : (uint32_t)blocks;
+    return desc;
+}
+
+/* OK: queued. TAINTED: skipped. Any error: refused. Unless it is OK, whatever it
+ * would have written is now tainted and the rest is as it was. What it reads and
+ * writes is what `args` declare, corrected by what the compiled kernel does. */
+GPURT_API gpurt_status gpurt_launch(gpurt_stream *stream, gpurt_kernel *kernel,
+                                    const gpurt_launch_desc *desc, const gpurt_arg *args,
+                                    size_t arg_count);
+
+typedef struct gpurt_external_call {
+    size_t struct_size;
+    void *native_stream;    /* A CUstream. On the host device NULL: do the work now. */
+    void *const *addresses; /* One for each buffer. */
+    const char *message;    /* Optional: why it failed. Copied on return. */
+    uint32_t succeeded;     /* Starts at 0. Set it to 1 once the work is queued. */
+    uint32_t reserved;
+} gpurt_external_call;
+
+typedef struct gpurt_external_desc {
+    size_t struct_size;
+    const char *name;
+    /* Runs on the launching thread; if captured, at each replay. It may not
+     * queue or wait through gpurt. */
+    void (*run)(void *user, gpurt_external_call *call);
+    void (*release)(void *user); /* Optional. Called once, when `run` is done with. */
+    void *user;
+} gpurt_external_desc;
+
+/* A launch of someone else's work, such as cuBLAS: ordered, skipped and tainted
+ * like any other. */
+GPURT_API gpurt_status gpurt_launch_external(gpurt_stream *stream, const gpurt_external_desc *desc,
+                                             const gpurt_arg *buffers, size_t buffer_count);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif /* GPURT_H */

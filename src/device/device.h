@@ -1,0 +1,141 @@
+/* What a backend provides: memory, code, and queues that run numbered work in order.
+ * It knows nothing of taint, nor of which work must wait for which.
+ *
+ * A queue is a timeline. Each piece of work has a sequence number, which is unique in the client
+ * and rises within a queue, with gaps. To wait is to wait for a number.
+ *
+ * Any function may be called from any thread, but only one thread at a time calls `submit` or
+ * `follow` on a given queue. Nothing is destroyed or freed while queued work needs it, unless its
+ * device is lost. */
+#ifndef GPURT_DEVICE_DEVICE_H
+#define GPURT_DEVICE_DEVICE_H
+
+#include <stdatomic.h>
+
+#include "device/work.h"
+#include "jit/jit.h"
+
+typedef struct device_module device_module;
+
+/* The start of a backend's queue. Only the backend writes to it. */
+typedef struct device_queue {
+    device *device;
+    void *native; /* Its CUstream, if it has one. */
+    /* All its work up to this number is known to be over, and any failure among it reported. */
+    _Atomic uint64_t finished;
+} device_queue;
+
+/* How a backend tells of failures that no call was there to return. It holds none of its own
+ * locks meanwhile, and the listener calls nothing in the backend. */
+typedef struct device_listener {
+    /* One piece of work went wrong. Told before the work counts as finished. */
+    void (*failed)(void *user, uint64_t sequence, const error_info *why);
+    /* The work numbered `culprit` overran its budget and cannot be stopped, so `queue` may never
+     * finish its work from `from` on. Told for the culprit's queue first, then for each that
+     * follows it, now or later, and before any `wait` gives up on them. If the culprit does end,
+     * `finished` moves on as usual. */
+    void (*stuck)(void *user, device_queue *queue, uint64_t from, uint64_t culprit,
+                  const error_info *why);
+    /* Told once, before any call returns GPURT_ERROR_DEVICE_LOST. `finished` moves no more. */
+    void (*lost)(void *user, device *device, const error_info *why);
+    void *user;
+} device_listener;
+
+/* What a backend is opened with. It outlives the devices. */
+typedef struct device_config {
+    device_listener listener;
+    disk_cache *cache;
+    bool checked;
+} device_config;
+
+/* Outlives the module that is loaded from it. */
+typedef struct device_code {
+    const ptx_module *parsed;
+    const char *ptx; /* Ends in a NUL. */
+    size_t ptx_size;
+    const void *cubin; /* May be NULL. */
+} device_code;
+
+typedef struct function_limits {
+    uint32_t max_block_threads;
+    uint32_t static_shared_bytes;
+    uint32_t max_dynamic_shared_bytes; /* The backend opts in to whatever this takes. */
+    uint32_t local_bytes;
+    uint32_t registers; /* 0 where that has no meaning. */
+} function_limits;
+
+typedef struct device_ops {
+    /* Does not wait for stuck work. The device's queues and the rest are destroyed first, save
+     * for what stuck work may need. */
+    void (*destroy)(device *device);
+
+    /* Aligned to 256 bytes at least. */
+    gpurt_status (*alloc)(device *device, memory_kind kind, size_t size, uintptr_t *out,
+                          error_info *error);
+    void (*free)(device *device, memory_kind kind, uintptr_t address, size_t size);
+    /* Checks that someone else's memory is usable by this device, and tells its kind. */
+    gpurt_status (*inspect)(device *device, uintptr_t address, size_t size, memory_kind *out,
+                            error_info *error);
+    /* Copies to pageable memory now, behind no queue's work. */
+    gpurt_status (*download)(void *to, device_pointer from, size_t size, error_info *error);
+
+    gpurt_status (*module_load)(device *device, const device_code *code, device_module **out,
+                                error_info *error);
+    void (*module_unload)(device_module *module);
+    /* The function lives as long as its module. */
+    gpurt_status (*function_load)(device_module *module, const ptx_function *kernel,
+                                  device_function **out, function_limits *limits,
+                                  error_info *error);
+    gpurt_status (*variable_find)(device_module *module, const ptx_variable *variable,
+                                  uintptr_t *out, error_info *error);
+
+    gpurt_status (*queue_create)(device *device, int32_t priority, device_queue **out,
+                                 error_info *error);
+    /* A queue on someone else's native stream. NULL if the backend has none. */
+    gpurt_status (*queue_wrap)(device *device, void *native, device_queue **out, int32_t *priority,
+                               error_info *error);
+    void (*queue_destroy)(device_queue *queue);
+
+    /* If this fails the number is still unused, and the caller submits WORK_NONE under it,
+     * which covers whatever part of the work was queued. */
+    gpurt_status (*submit)(device_queue *queue, uint64_t sequence, const work *work,
+                           error_info *error);
+    /* Makes the work about to be submitted as `sequence` wait for `other`, of the same backend,
+     * to finish its submitted work up to `until`. False if it could not: the caller waits. */
+    bool (*follow)(device_queue *queue, uint64_t sequence, device_queue *other, uint64_t until);
+    /* Starts whatever is held back, and notes that someone is likely to wait for just the work
+     * submitted so far. */
+    void (*mark)(device_queue *queue);
+    /* Waits for submitted work up to `until`: OK once `finished` has reached it, NOT_READY at
+     * the deadline, TIMEOUT if it is stuck, or DEVICE_LOST. It has no other way to fail, and
+     * sets the text only for the last two. DEADLINE_NOW polls. */
+    gpurt_status (*wait)(device_queue *queue, uint64_t until, uint64_t deadline, error_info *error);
+
+    /* WORK_TIMESTAMP sets a timer, replacing its earlier time. */
+    gpurt_status (*timer_create)(device *device, device_timer **out, error_info *error);
+    void (*timer_destroy)(device_timer *timer);
+    /* Both have been set, on one device, by work that has finished. */
+    gpurt_status (*timer_elapsed_ms)(device_timer *start, device_timer *end, double *out,
+                                     error_info *error);
+
+    /* NULL if the backend gains nothing from graphs. GPURT_ERROR_UNSUPPORTED if these nodes
+     * cannot be one. One thread at a time uses a graph. */
+    gpurt_status (*graph_create)(device *device, const work_node *nodes, size_t count,
+                                 device_graph **out, error_info *error);
+    /* Changes one node's work, for later launches. After a failure the graph is only destroyed. */
+    gpurt_status (*graph_update)(device_graph *graph, size_t node, const work *work,
+                                 error_info *error);
+    void (*graph_destroy)(device_graph *graph);
+} device_ops;
+
+/* The start of a backend's device. Constant once it is open. */
+struct device {
+    const device_ops *ops;
+    gpurt_device_info info;
+    char label[16]; /* "cuda:0", "host:1" */
+    jit_target target;
+    gpurt_dim3 max_grid, max_block;
+    int32_t most_urgent, least_urgent;
+};
+
+#endif

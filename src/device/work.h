@@ -1,0 +1,93 @@
+/* One piece of work, as a backend receives it. It has been validated: no size or dimension is
+ * zero or beyond a limit, and the memory is live. A backend copies what it needs to keep. */
+#ifndef GPURT_DEVICE_WORK_H
+#define GPURT_DEVICE_WORK_H
+
+#include "base/error.h"
+#include "native/native.h"
+
+typedef struct device device;
+typedef struct device_function device_function;
+typedef struct device_timer device_timer;
+typedef struct device_graph device_graph;
+
+typedef enum memory_kind { MEMORY_DEVICE, MEMORY_PINNED, MEMORY_KINDS } memory_kind;
+
+/* Pinned memory has one address, for the host and for every device of its backend. */
+typedef struct device_pointer {
+    device *owner;
+    memory_kind kind;
+    uintptr_t address;
+} device_pointer;
+
+typedef enum work_kind {
+    WORK_NONE, /* Only takes a place in the queue. Never refused. */
+    WORK_LAUNCH,
+    WORK_COPY,
+    WORK_UPLOAD,
+    WORK_FILL,
+    WORK_TIMESTAMP,
+    WORK_EXTERNAL, /* Only for a backend with native streams. */
+    WORK_GRAPH,
+} work_kind;
+
+typedef struct launch_work {
+    device_function *function;
+    gpurt_dim3 grid, block;
+    uint32_t shared_bytes; /* Dynamic. */
+    uint32_t budget_ms;    /* From the kernel's start. 0: none. */
+    void *params;          /* Packed as ptx_signature lays them out. */
+    size_t param_bytes;
+    const native_region *regions; /* Only for the host backend. */
+    size_t region_count;
+} launch_work;
+
+/* Between any two devices of the queue's backend. The ranges may overlap. */
+typedef struct copy_work {
+    device_pointer to, from;
+    size_t size;
+} copy_work;
+
+/* To the queue's device, or pinned memory. `from` may be reused once it is submitted. */
+typedef struct upload_work {
+    device_pointer to;
+    const void *from;
+    size_t size;
+} upload_work;
+
+/* To the queue's device, or pinned memory. `size` is a multiple of `pattern_size`, which is 1,
+ * 2, 4 or 8; `to` need not be aligned. */
+typedef struct fill_work {
+    device_pointer to;
+    size_t size;
+    uint8_t pattern[8];
+    uint32_t pattern_size;
+} fill_work;
+
+/* `run` is called during the submit, with the device current. Its status is the submit's. */
+typedef struct external_work {
+    gpurt_status (*run)(void *user, void *native_stream, error_info *error);
+    void *user;
+} external_work;
+
+typedef struct work {
+    work_kind kind;
+    union {
+        launch_work launch;
+        copy_work copy;
+        upload_work upload;
+        fill_work fill;
+        device_timer *timer;
+        external_work external;
+        device_graph *graph;
+    } as;
+} work;
+
+/* A node of a graph: NONE, LAUNCH without a budget, COPY, FILL or TIMESTAMP. */
+typedef struct work_node {
+    work work;
+    const uint32_t *after; /* Earlier nodes that it waits for, none of them twice. */
+    uint32_t after_count;
+} work_node;
+
+#endif

@@ -1,0 +1,20 @@
+find_path(GPURT_CMOCKA_INCLUDE_DIR cmocka.h)
+find_library(GPURT_CMOCKA_LIBRARY cmocka)
+if(NOT GPURT_CMOCKA_INCLUDE_DIR OR NOT GPURT_CMOCKA_LIBRARY)
+  message(FATAL_ERROR "cmocka not found: install libcmocka-dev, or pass -DGPURT_BUILD_TESTS=OFF")
+endif()
+
+include("${PROJECT_SOURCE_DIR}/cmake/Toolkit.cmake")
+include("${PROJECT_SOURCE_DIR}/cmake/Tests.cmake")
+
+add_library(test_runner STATIC support/runner.c)
+target_include_directories(test_runner PUBLIC .)
+target_include_directories(test_runner SYSTEM PUBLIC "${GPURT_CMOCKA_INCLUDE_DIR}")
+target_link_libraries(test_runner PUBLIC "${GPURT_CMOCKA_LIBRARY}")
+
+foreach(folder double harness base taint order ptx jit native device cuda host
+               conformance instructions kernels)
+  if(EXISTS "${CMAKE_CURRENT_SOURCE_DIR}/${folder}/CMakeLists.txt")
+    add_subdirectory(${folder})
+  endif()
+endforeach()
