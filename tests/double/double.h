@@ -1,0 +1,91 @@
+/* Controls the strict double of libcuda.so.1 (docs/driver-double.md). Link the `cuda_double`
+ * target, or find these functions with dlsym. All are thread-safe, work before cuInit and do not
+ * count as driver calls. Codes are CUresult values, as ints so that cuda.h is not needed.
+ *
+ * The environment is read at the first call, and again after cuda_double_restart:
+ *
+ *   CUDA_DOUBLE_DEVICES   a count (2), or architectures: "90,80"
+ *   CUDA_DOUBLE_SEED      for the order of queued work and all else that a driver may choose (1)
+ *   CUDA_DOUBLE_VERSION   the driver's version (13000)
+ *   CUDA_DOUBLE_MEMORY    bytes on each device (4 GiB)
+ *   CUDA_DOUBLE_PEER      0 if devices cannot reach each other's memory (1)
+ *   CUDA_DOUBLE_PAGEABLE  "blocking" or "deferred" asynchronous copies of pageable memory (seeded)
+ *   CUDA_DOUBLE_FAULTS    "all" if a kernel's fault takes every device with it ("device")
+ *   CUDA_DOUBLE_MODE      "no-device", "stub", "mismatch", "not-ready", "busy" or "prohibited"
+ */
+#ifndef GPURT_TESTS_DOUBLE_H
+#define GPURT_TESTS_DOUBLE_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#pragma GCC visibility push(default)
+
+/* A violation is a broken rule that a real driver would not report. Each is printed when it
+ * happens, and one still untaken at exit makes the process end with this status. */
+enum { CUDA_DOUBLE_EXIT_STATUS = 86 };
+
+size_t cuda_double_violation_count(void);
+/* Removes the oldest violation and copies its text. False if there is none. */
+bool cuda_double_take_violation(char *text, size_t size);
+
+/* Calls so far to the function with this base name ("cuMemAlloc"), or to any if NULL. */
+uint64_t cuda_double_calls(const char *name);
+/* Launches, copies, memsets, event records and stream waits so far. */
+uint64_t cuda_double_queueing_calls(void);
+bool cuda_double_init_was_called(void);
+
+/* What has been made and not yet released, on all devices. */
+typedef struct cuda_double_resources {
+    size_t context_references; /* Retains of primary contexts, and contexts created. */
+    size_t streams, events, modules, graphs, graph_execs;
+    size_t device_allocations, device_bytes;
+    size_t pinned_allocations, pinned_bytes;
+} cuda_double_resources;
+
+/* A context that ends takes its resources with it: retain it to see what a guest leaves. */
+cuda_double_resources cuda_double_live(void);
+/* How many resources were still there when their context ended. */
+size_t cuda_double_abandoned(void);
+
+/* The `nth` call from now (1 is the next) to `name` does nothing and returns `code`. NULL counts
+ * every call that can fail for a reason outside the caller's control: not symbol and error-name
+ * look-ups, nor calls that release something or change the thread's context or capture mode.
+ * Replaces an earlier request. */
+void cuda_double_fail_call(const char *name, uint64_t nth, int code);
+/* Withdraws the request. True if it was still waiting for its call. */
+bool cuda_double_cancel_failure(void);
+
+/* The device's contexts die now: their unfinished work is dropped, and their calls return the
+ * sticky `code` from here on. With `poison_others`, so do those of every other device. */
+void cuda_double_inject_fault(int device, int code, bool poison_others);
+
+/* Runs all queued work to its end. */
+void cuda_double_finish(void);
+
+typedef enum cuda_double_node_kind {
+    CUDA_DOUBLE_NODE_KERNEL,
+    CUDA_DOUBLE_NODE_COPY,
+    CUDA_DOUBLE_NODE_MEMSET,
+    CUDA_DOUBLE_NODE_EMPTY,
+    CUDA_DOUBLE_NODE_RECORD,
+    CUDA_DOUBLE_NODE_WAIT,
+    CUDA_DOUBLE_NODE_HOST,
+} cuda_double_node_kind;
+
+typedef struct cuda_double_edge {
+    size_t from, to; /* Nodes, numbered in the order they were added. */
+} cuda_double_edge;
+
+/* The graph last instantiated. Each stores at most `capacity` items and returns the full count. */
+size_t cuda_double_graph_nodes(cuda_double_node_kind *kinds, size_t capacity);
+size_t cuda_double_graph_edges(cuda_double_edge *edges, size_t capacity);
+
+/* Stands for a new process: stops all work and forgets everything but untaken violations. No
+ * other thread may be using the driver. */
+void cuda_double_restart(void);
+
+#pragma GCC visibility pop
+
+#endif
