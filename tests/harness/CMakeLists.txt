@@ -1,0 +1,37 @@
+option(GPURT_TEST_GPU "Register the gpu.* tests even if this machine has no NVIDIA driver" OFF)
+if(GPURT_TEST_GPU OR EXISTS /dev/nvidiactl OR EXISTS /dev/dxg)
+  set_property(GLOBAL PROPERTY GPURT_HAS_GPU_TESTS ON)
+endif()
+
+add_library(test_harness STATIC EXCLUDE_FROM_ALL backend.c checks.c fixture.c gate.c)
+target_link_libraries(test_harness PUBLIC gpurt test_runner Threads::Threads m ${CMAKE_DL_LIBS})
+target_compile_definitions(test_harness PRIVATE HARNESS_FOLDER="${CMAKE_CURRENT_SOURCE_DIR}")
+
+# gpurt_device_test(<target> <source>... [BACKENDS <host|double|gpu>...]) builds a test program
+# on the harness, and registers each of its cases as <backend>.<case>. Default: every backend.
+function(gpurt_device_test target)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" BACKENDS)
+  if(NOT arg_BACKENDS)
+    set(arg_BACKENDS host double gpu)
+  endif()
+  add_executable(${target} ${arg_UNPARSED_ARGUMENTS})
+  target_link_libraries(${target} PRIVATE test_harness)
+  target_compile_definitions(${target} PRIVATE TEST_FOLDER="${CMAKE_CURRENT_SOURCE_DIR}")
+  if(NOT TARGET gpurt_core)
+    set_target_properties(${target} PROPERTIES EXCLUDE_FROM_ALL ON)
+    return()
+  endif()
+
+  if(host IN_LIST arg_BACKENDS)
+    gpurt_add_cases(${target} host GPURT_TEST_BACKEND=host)
+  endif()
+  if(double IN_LIST arg_BACKENDS AND TARGET cuda_double)
+    add_dependencies(${target} cuda_double)
+    gpurt_add_cases(${target} double GPURT_TEST_BACKEND=double
+                    "LD_LIBRARY_PATH=$<TARGET_FILE_DIR:cuda_double>")
+  endif()
+  get_property(has_gpu GLOBAL PROPERTY GPURT_HAS_GPU_TESTS)
+  if(gpu IN_LIST arg_BACKENDS AND has_gpu)
+    gpurt_add_cases(${target} gpu GPURT_TEST_BACKEND=gpu)
+  endif()
+endfunction()
