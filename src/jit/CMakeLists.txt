@@ -1,0 +1,1 @@
+gpurt_layer(jit cache.c cache_entry.c files.c)

@@ -1,0 +1,53 @@
+#include "jit/files.h"
+
+#include <errno.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+bool path_format(char path[PATH_MAX], const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    int length = vsnprintf(path, PATH_MAX, format, arguments);
+    va_end(arguments);
+    return length >= 0 && length < PATH_MAX;
+}
+
+bool folder_holds(const char *folder, const char *name) {
+    char path[PATH_MAX];
+    return path_format(path, "%s/%s", folder, name) && access(path, F_OK) == 0;
+}
+
+char *file_read(int fd, size_t *size) {
+    char *bytes = malloc(MAX(*size, 1));
+    if (bytes == NULL) {
+        errno = ENOMEM;
+        return NULL;
+    }
+    size_t done = 0;
+    while (done < *size) {
+        ssize_t count = read(fd, bytes + done, *size - done);
+        if (count == 0) break;
+        if (count > 0) {
+            done += (size_t)count;
+        } else if (errno != EINTR) {
+            free(bytes);
+            return NULL;
+        }
+    }
+    *size = done;
+    return bytes;
+}
+
+bool file_write(int fd, const void *bytes, size_t size) {
+    for (size_t done = 0; done < size;) {
+        ssize_t count = write(fd, (const char *)bytes + done, size - done);
+        if (count > 0) {
+            done += (size_t)count;
+        } else if (count == 0 || errno != EINTR) {
+            return false;
+        }
+    }
+    return true;
+}
