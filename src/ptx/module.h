@@ -47,7 +47,7 @@ typedef enum ptx_operand_kind {
     PTX_OPERAND_VARIABLE, /* The address of the module's variable `index`, plus `value`. */
     PTX_OPERAND_FUNCTION, /* `index` into the module's functions. */
     PTX_OPERAND_LABEL,    /* `index` of the instruction that follows the label. */
-    PTX_OPERAND_ADDRESS,  /* [items[0] + value] */
+    PTX_OPERAND_ADDRESS,  /* [items[0] + value]; further items are coordinates. */
     PTX_OPERAND_VECTOR,   /* {a, b} */
     PTX_OPERAND_LIST,     /* (a, b) in a call; the labels of a `.branchtargets`. */
     PTX_OPERAND_PAIR,     /* a|b */
@@ -56,11 +56,11 @@ typedef enum ptx_operand_kind {
 
 typedef struct ptx_operand {
     ptx_operand_kind kind;
-    bool negated; /* !p */
+    bool negated; /* !p, or -a in `vmad`. */
     uint32_t index;
     uint32_t item_count;
     uint64_t value;
-    const char *name;
+    const char *name; /* For a register: a video instruction's selector, ".b0", or NULL. */
     const struct ptx_operand *items;
 } ptx_operand;
 
@@ -72,7 +72,10 @@ typedef struct ptx_location {
 
 /* `@!p ld.global.nc.v2.f32 {a, b}, [r + 8]` has the opcode "ld", the space PTX_GLOBAL, a
  * vector of 2, the types {f32} and the modifiers {"nc"}. The parser checks syntax and names
- * only: whoever gives an opcode meaning must check its operands' number and kinds. */
+ * only: whoever gives an opcode meaning must check its operands' number and kinds.
+ *
+ * What the fields cannot hold stays a modifier: a second space ("global" in
+ * `cp.async.ca.shared.global`), "shared::cluster", and the name of a PTX_OPAQUE type. */
 typedef struct ptx_instruction {
     const char *mnemonic; /* As written: "ld.global.nc.v2.f32". */
     const char *opcode;
@@ -105,6 +108,7 @@ typedef struct ptx_variable {
     ptx_space space;
     ptx_type type;
     bool is_array;
+    bool is_pointer;   /* A parameter marked `.ptr`. */
     bool is_extern;    /* With a size of 0 in PTX_SHARED: dynamic shared memory. */
     uint32_t function; /* The one that declares it, or PTX_NONE. */
     uint32_t reg;      /* In PTX_REG: the register that it names. */
@@ -142,7 +146,7 @@ typedef struct ptx_module {
 } ptx_module;
 
 /* `text` is untrusted and need not end in a NUL. Bad syntax is GPURT_ERROR_COMPILE, with the
- * line; a module beyond the limits on size or nesting is GPURT_ERROR_LIMIT. */
+ * line; a module beyond the limits in bounds.h is GPURT_ERROR_LIMIT. */
 gpurt_status ptx_parse(const char *text, size_t size, ptx_module **out, error_info *error);
 void ptx_module_destroy(ptx_module *module);
 
