@@ -1,0 +1,73 @@
+#include "host/execute.h"
+
+#include <string.h>
+
+#include "host/memory.h"
+
+/* A kernel with a budget does not rest midway: that would spend the budget. */
+static void run_shared(host_executor *executor, host_grid *grid, bool may_rest) {
+    host_offer offer = {.grid = grid, .priority = executor->rank.priority};
+    host_pool_offer(&executor->machine->pool, &offer);
+    while (host_grid_run_some(grid, executor->worker))
+        if (may_rest && host_grid_unclaimed(grid) > 0) host_rank_give_way(&executor->rank);
+    host_pool_withdraw(&executor->machine->pool, &offer);
+}
+
+static void run_grid(host_executor *executor, host_grid *grid, bool may_rest) {
+    if (grid->blocks == 1)
+        host_grid_run_alone(grid, executor->worker);
+    else
+        run_shared(executor, grid, may_rest);
+}
+
+/* The clock gives the verdict, so that it does not depend on when the watchdog gets a core. */
+static void run_grid_on_budget(host_executor *executor, host_grid *grid, uint32_t budget_ms) {
+    host_alarm alarm = {.deadline = deadline_after_ms(budget_ms), .flag = &grid->stop};
+    host_watchdog_arm(&executor->machine->watchdog, &alarm);
+    run_grid(executor, grid, false);
+    host_watchdog_disarm(&executor->machine->watchdog, &alarm);
+    if (grid->error->status == GPURT_OK && clock_now_ns() >= alarm.deadline)
+        error_format(grid->error, GPURT_ERROR_TIMEOUT,
+                     "the kernel ran for longer than its budget of %u ms, and was stopped",
+                     budget_ms);
+}
+
+void host_execute_launch(host_executor *executor, uint64_t sequence, const launch_work *launch) {
+    error_info error = {0};
+    host_grid grid = {
+        .launch = {.kernel = (const native_kernel *)launch->function,
+                   .grid = launch->grid,
+                   .block = launch->block,
+                   .shared_bytes = launch->shared_bytes,
+                   .params = launch->params,
+                   .regions = launch->regions,
+                   .region_count = launch->region_count,
+                   .stop = &grid.stop},
+        .blocks = (uint64_t)launch->grid.x * launch->grid.y * launch->grid.z,
+        .threads = executor->machine->cores.threads,
+        .error = &error,
+    };
+    if (launch->budget_ms == 0)
+        run_grid(executor, &grid, true);
+    else
+        run_grid_on_budget(executor, &grid, launch->budget_ms);
+    if (LIKELY(error.status == GPURT_OK)) return;
+
+    const device_listener *listener = &executor->machine->config->listener;
+    listener->failed(listener->user, sequence, &error);
+    error_clear(&error);
+}
+
+void host_execute_simple(const work *work) {
+    const copy_work *copy = &work->as.copy;
+    const upload_work *upload = &work->as.upload;
+    switch (work->kind) {
+    case WORK_COPY:
+        memmove((void *)copy->to.address, (const void *)copy->from.address, copy->size);
+        break;
+    case WORK_UPLOAD: memmove((void *)upload->to.address, upload->from, upload->size); break;
+    case WORK_FILL: host_memory_fill(&work->as.fill); break;
+    case WORK_TIMESTAMP: atomic_store((host_timer *)work->as.timer, clock_now_ns()); break;
+    default: break;
+    }
+}

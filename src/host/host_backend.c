@@ -1,0 +1,161 @@
+/* A device_module is a native_module, a device_function a native_kernel, and a device_timer a
+ * host_timer. */
+#include "host/host_backend.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "host/memory.h"
+#include "host/queue.h"
+#include "host/submit.h"
+
+/* ---- Code --------------------------------------------------------------- */
+
+static gpurt_status module_load(device *device, const device_code *code, device_module **out,
+                                error_info *error) {
+    const device_config *config = host_machine_of(device)->config;
+    native_options options = {.cache = config->cache, .checked = config->checked};
+    native_module *module;
+    gpurt_status status =
+        native_module_create(code->parsed, code->ptx, code->ptx_size, &options, &module, error);
+    if (status == GPURT_OK) *out = (device_module *)module;
+    return status;
+}
+
+static void module_unload(device_module *module) {
+    native_module_destroy((native_module *)module);
+}
+
+static gpurt_status function_load(device_module *module, const ptx_function *function,
+                                  device_function **out, function_limits *limits,
+                                  error_info *error) {
+    const native_kernel *kernel;
+    gpurt_status status = native_kernel_load((native_module *)module, function, &kernel, error);
+    if (status != GPURT_OK) return status;
+    uint32_t threads = function->max_threads != 0 ? function->max_threads : UINT32_MAX;
+    uint32_t shared = native_kernel_shared_bytes(kernel);
+    *limits = (function_limits){
+        .max_block_threads = MIN(threads, NATIVE_MAX_BLOCK_THREADS),
+        .static_shared_bytes = shared,
+        .max_dynamic_shared_bytes = NATIVE_MAX_SHARED_BYTES - MIN(shared, NATIVE_MAX_SHARED_BYTES),
+        .local_bytes = native_kernel_local_bytes(kernel),
+    };
+    *out = (device_function *)kernel;
+    return GPURT_OK;
+}
+
+static gpurt_status variable_find(device_module *module, const ptx_variable *variable,
+                                  uintptr_t *out, error_info *error) {
+    *out = (uintptr_t)native_module_variable((native_module *)module, variable);
+    if (*out != 0) return GPURT_OK;
+    return error_set(error, GPURT_ERROR_INVALID_ARGUMENT,
+                     "`%s` has no address: only a __device__ or __constant__ variable has one",
+                     variable->name);
+}
+
+/* ---- Time --------------------------------------------------------------- */
+
+static gpurt_status timer_make(device *device, device_timer **out, error_info *error) {
+    (void)device;
+    *out = calloc(1, sizeof(host_timer));
+    return *out != NULL ? GPURT_OK : error_no_memory(error);
+}
+
+static void timer_destroy(device_timer *timer) {
+    free(timer);
+}
+
+static gpurt_status timer_elapsed_ms(device_timer *start, device_timer *end, double *out,
+                                     error_info *error) {
+    (void)error;
+    int64_t ns = (int64_t)(atomic_load((host_timer *)end) - atomic_load((host_timer *)start));
+    *out = (double)ns / NS_PER_MS;
+    return GPURT_OK;
+}
+
+/* Nothing is held back, and any number can be waited for exactly. */
+static void mark(device_queue *queue) {
+    (void)queue;
+}
+
+/* ---- Devices ------------------------------------------------------------ */
+
+static void destroy(device *device) {
+    host_machine *machine = host_machine_of(device);
+    if (atomic_fetch_sub(&machine->open_devices, 1) > 1) return;
+    host_pool_close(&machine->pool);
+    host_watchdog_close(&machine->watchdog);
+    free(machine);
+}
+
+static const device_ops host_ops = {
+    .destroy = destroy,
+    .alloc = host_memory_alloc,
+    .free = host_memory_free,
+    .inspect = host_memory_inspect,
+    .download = host_memory_download,
+    .module_load = module_load,
+    .module_unload = module_unload,
+    .function_load = function_load,
+    .variable_find = variable_find,
+    .queue_create = host_queue_create,
+    .queue_destroy = host_queue_destroy,
+    .submit = host_submit,
+    .follow = host_follow,
+    .mark = mark,
+    .wait = host_queue_wait,
+    .timer_create = timer_make,
+    .timer_destroy = timer_destroy,
+    .timer_elapsed_ms = timer_elapsed_ms,
+};
+
+/* Its limits are a GPU's, so that a launch that is accepted here is accepted there. */
+static device describe_device(const host_machine *machine, uint32_t ordinal) {
+    device described = {
+        .ops = &host_ops,
+        .info = {.struct_size = sizeof described.info,
+                 .name = machine->name,
+                 .backend = GPURT_BACKEND_HOST,
+                 .ordinal = ordinal,
+                 .total_memory = host_memory_total(),
+                 .max_shared_bytes = NATIVE_MAX_SHARED_BYTES,
+                 .max_block_threads = NATIVE_MAX_BLOCK_THREADS,
+                 .multiprocessors = machine->cores.threads,
+                 .arch = NATIVE_ARCH},
+        .target = {.arch = NATIVE_ARCH},
+        .max_grid = {INT32_MAX, UINT16_MAX, UINT16_MAX},
+        .max_block = {NATIVE_MAX_BLOCK_THREADS, NATIVE_MAX_BLOCK_THREADS, 64},
+        .most_urgent = HOST_MOST_URGENT,
+        .least_urgent = HOST_LEAST_URGENT,
+    };
+    snprintf(described.label, sizeof described.label, "host:%u", ordinal);
+    return described;
+}
+
+gpurt_status host_open_devices(const device_config *config, size_t count, device **out,
+                               error_info *error) {
+    if (count == 0) return GPURT_OK;
+    host_cores cores;
+    if (host_cores_find(&cores, error) != GPURT_OK) return error->status;
+    void *memory;
+    if (count > UINT32_MAX || posix_memalign(&memory, _Alignof(host_machine),
+                                             sizeof(host_machine) + count * sizeof(host_device)))
+        return error_no_memory(error);
+
+    host_machine *machine = memory;
+    *machine = (host_machine){
+        .config = config,
+        .cores = cores,
+        .open_devices = count,
+        .priorities = HOST_PRIORITIES_INIT,
+        .watchdog = HOST_WATCHDOG_INIT,
+    };
+    snprintf(machine->name, sizeof machine->name, "CPU (%u thread%s)", cores.threads,
+             cores.threads == 1 ? "" : "s");
+    host_pool_init(&machine->pool, &machine->cores, &machine->priorities);
+    for (uint32_t i = 0; i < count; i++) {
+        machine->devices[i] = (host_device){describe_device(machine, i), machine};
+        out[i] = &machine->devices[i].base;
+    }
+    return GPURT_OK;
+}

@@ -1,0 +1,144 @@
+#include "host/submit.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "host/queue.h"
+
+enum {
+    INLINE_PAYLOAD_LIMIT = 4096,
+    BRIEF_BYTES = 64 << 10, /* Quicker to copy or fill than to wake a thread for. */
+};
+
+/* Whether the submitter does it, if the queue is idle. It would have to copy an upload anyway. */
+static bool suits_the_submitter(const work *work) {
+    switch (work->kind) {
+    case WORK_LAUNCH: return false;
+    case WORK_COPY: return work->as.copy.size <= BRIEF_BYTES;
+    case WORK_FILL: return work->as.fill.size <= BRIEF_BYTES;
+    default: return true;
+    }
+}
+
+static size_t payload_size(const work *work) {
+    const launch_work *launch = &work->as.launch;
+    if (work->kind == WORK_UPLOAD) return work->as.upload.size;
+    if (work->kind != WORK_LAUNCH) return 0;
+    return launch->param_bytes + (launch->region_count + 1) * sizeof(native_region);
+}
+
+/* Copies the payload to `to`, and points the work at the copy. */
+static void move_payload(work *work, char *to) {
+    if (work->kind == WORK_UPLOAD) {
+        work->as.upload.from = memcpy(to, work->as.upload.from, work->as.upload.size);
+    } else if (work->kind == WORK_LAUNCH) {
+        launch_work *launch = &work->as.launch;
+        size_t regions_at =
+            (launch->param_bytes + _Alignof(native_region) - 1) & ~(_Alignof(native_region) - 1);
+        if (launch->param_bytes > 0)
+            launch->params = memcpy(to, launch->params, launch->param_bytes);
+        if (launch->region_count > 0)
+            launch->regions = memcpy(to + regions_at, launch->regions,
+                                     launch->region_count * sizeof(native_region));
+    }
+}
+
+static host_slot reserve_entry(host_queue *queue, uint64_t sequence, size_t inline_bytes) {
+    host_slot slot = host_ring_reserve(&queue->ring, sequence, sizeof(host_entry) + inline_bytes);
+    if (UNLIKELY(slot.free_after != 0)) host_queue_sleep(queue, slot.free_after, DEADLINE_NEVER);
+    return slot;
+}
+
+static host_entry *entry_in(host_slot slot) {
+    return CONTAINER_OF(slot.record, host_entry, record);
+}
+
+static void publish_entry(host_queue *queue, host_slot slot, uint64_t sequence) {
+    queue->last_sequence = sequence;
+    host_ring_publish(&queue->ring, slot, sequence);
+    host_queue_wake_runner(queue);
+}
+
+static host_slot reserve_work(host_queue *queue, uint64_t sequence, const work *work,
+                              size_t inline_bytes) {
+    host_slot slot = reserve_entry(queue, sequence, inline_bytes);
+    host_entry *entry = entry_in(slot);
+    entry->awaited = NULL;
+    entry->staged = NULL;
+    entry->work = *work;
+    return slot;
+}
+
+static void enqueue_inline(host_queue *queue, uint64_t sequence, const work *work, size_t size) {
+    host_slot slot = reserve_work(queue, sequence, work, size);
+    move_payload(&entry_in(slot)->work, entry_in(slot)->inline_payload);
+    publish_entry(queue, slot, sequence);
+}
+
+static gpurt_status enqueue_staged(host_queue *queue, uint64_t sequence, const work *work,
+                                   size_t size, error_info *error) {
+    void *staged = malloc(size);
+    if (staged == NULL) return error_no_memory(error);
+    atomic_fetch_add(&queue->staged_bytes, size);
+    host_slot slot = reserve_work(queue, sequence, work, 0);
+    host_entry *entry = entry_in(slot);
+    entry->staged = staged;
+    entry->staged_bytes = size;
+    move_payload(&entry->work, staged);
+    publish_entry(queue, slot, sequence);
+    return GPURT_OK;
+}
+
+/* The work uses the caller's own payload, so the caller stays until it has run. */
+static void enqueue_and_wait(host_queue *queue, uint64_t sequence, const work *work) {
+    publish_entry(queue, reserve_work(queue, sequence, work, 0), sequence);
+    host_queue_sleep(queue, sequence, DEADLINE_NEVER);
+}
+
+static gpurt_status prepare(host_queue *queue, const work *work, error_info *error) {
+    if (UNLIKELY(work->kind == WORK_EXTERNAL || work->kind == WORK_GRAPH))
+        return error_set(error, GPURT_ERROR_UNSUPPORTED, "%s has no native streams or graphs",
+                         queue->base.device->label);
+    if (work->kind != WORK_LAUNCH || work->as.launch.budget_ms == 0) return GPURT_OK;
+    host_machine *machine = host_machine_of(queue->base.device);
+    return host_watchdog_start(&machine->watchdog, &machine->cores, error);
+}
+
+/* WORK_NONE cannot fail: a queue that has not started is idle. */
+gpurt_status host_submit(device_queue *base, uint64_t sequence, const work *work,
+                         error_info *error) {
+    host_queue *queue = host_queue_of(base);
+    if (prepare(queue, work, error) != GPURT_OK) return error->status;
+    if (suits_the_submitter(work) && host_queue_reached(queue, queue->last_sequence)) {
+        host_execute_simple(work);
+        host_queue_finish(queue, sequence);
+        return GPURT_OK;
+    }
+    if (UNLIKELY(!queue->started) && host_queue_start(queue, error) != GPURT_OK)
+        return error->status;
+
+    size_t size = payload_size(work);
+    if (LIKELY(size <= INLINE_PAYLOAD_LIMIT))
+        enqueue_inline(queue, sequence, work, size);
+    else if (size <= HOST_STAGING_LIMIT - atomic_load(&queue->staged_bytes))
+        return enqueue_staged(queue, sequence, work, size, error);
+    else
+        enqueue_and_wait(queue, sequence, work);
+    return GPURT_OK;
+}
+
+bool host_follow(device_queue *base, uint64_t sequence, device_queue *other, uint64_t until) {
+    host_queue *queue = host_queue_of(base), *awaited = host_queue_of(other);
+    if (awaited == queue || host_queue_reached(awaited, until)) return true;
+    error_info error = {0};
+    if (!queue->started && host_queue_start(queue, &error) != GPURT_OK) {
+        error_clear(&error);
+        return false;
+    }
+    atomic_fetch_add(&awaited->users, 1);
+    host_slot slot = reserve_entry(queue, sequence, 0);
+    entry_in(slot)->awaited = awaited;
+    entry_in(slot)->until = until;
+    publish_entry(queue, slot, sequence);
+    return true;
+}

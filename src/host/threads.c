@@ -1,0 +1,58 @@
+#include "host/threads.h"
+
+#include <signal.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#define LOOK_INTERVAL_NS UINT64_C(4000)
+
+gpurt_status host_cores_find(host_cores *out, error_info *error) {
+    if (sched_getaffinity(0, sizeof out->mask, &out->mask) != 0) CPU_ZERO(&out->mask);
+    long threads = CPU_COUNT(&out->mask);
+    if (threads == 0) threads = sysconf(_SC_NPROCESSORS_ONLN);
+
+    const char *setting = getenv("GPURT_HOST_THREADS");
+    if (setting != NULL && *setting != '\0') {
+        char *end;
+        threads = strtol(setting, &end, 10);
+        if (*end != '\0' || threads < 1 || threads > HOST_MAX_THREADS)
+            return error_set(error, GPURT_ERROR_INVALID_ARGUMENT,
+                             "GPURT_HOST_THREADS is \"%s\": set it to a number from 1 to %d, or "
+                             "unset it to use every core",
+                             setting, HOST_MAX_THREADS);
+    }
+    out->threads = (uint32_t)MAX(1, MIN(threads, HOST_MAX_THREADS));
+    return GPURT_OK;
+}
+
+/* A signal that a thread raises against itself stays open: blocked, it would end the process
+ * without running the application's crash handler. */
+static void block_signals(sigset_t *before) {
+    static const int raised[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP, SIGSYS};
+    sigset_t blocked;
+    sigfillset(&blocked);
+    for (size_t i = 0; i < COUNT_OF(raised); i++) sigdelset(&blocked, raised[i]);
+    pthread_sigmask(SIG_SETMASK, &blocked, before);
+}
+
+gpurt_status host_thread_start(const host_cores *cores, const char *name, void *(*run)(void *),
+                               void *argument, pthread_t *out, error_info *error) {
+    sigset_t before;
+    block_signals(&before);
+    int refused = pthread_create(out, NULL, run, argument);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    if (refused)
+        return error_set(error, GPURT_ERROR_OUT_OF_MEMORY,
+                         "the system refused the host device a thread: free some memory, or raise "
+                         "the limit on threads (ulimit -u)");
+    pthread_setname_np(*out, name);
+    if (CPU_COUNT(&cores->mask) > 0) pthread_setaffinity_np(*out, sizeof cores->mask, &cores->mask);
+    return GPURT_OK;
+}
+
+uint64_t host_thread_linger(void) {
+    uint64_t until = clock_now_ns() + LOOK_INTERVAL_NS, now;
+    sched_yield();
+    while ((now = clock_now_ns()) < until) host_thread_relax();
+    return now;
+}
