@@ -1,0 +1,74 @@
+#include "jit/arch.h"
+
+#include <stdio.h>
+
+#define MAJOR_MINOR(version) (version) / 1000, (version) % 1000 / 10
+
+static uint32_t newest_up_to(compiler_range compiler, uint32_t limit) {
+    uint32_t newest = 0;
+    for (size_t i = 0; i < compiler.arch_count && (uint32_t)compiler.archs[i] <= limit; i++)
+        newest = (uint32_t)compiler.archs[i];
+    return newest;
+}
+
+static bool same_family(uint32_t a, uint32_t b) {
+    return a / 10 == b / 10;
+}
+
+/* Plain code runs on any later GPU, 'f' code within its family, 'a' code on its own GPU only. */
+static bool runs_on(const user_options *options, uint32_t device) {
+    if (options->arch_suffix == 'a') return options->arch == device;
+    return options->arch <= device &&
+           (options->arch_suffix != 'f' || same_family(options->arch, device));
+}
+
+static gpurt_status check_user_arch(compiler_range compiler, jit_target target,
+                                    const user_options *options, error_info *error) {
+    if (newest_up_to(compiler, options->arch) != options->arch)
+        return error_set(error, GPURT_ERROR_COMPILE,
+                         "-arch=sm_%u is unknown to NVRTC %u.%u, whose range is sm_%d to sm_%d: "
+                         "leave it out to compile for the device",
+                         options->arch, MAJOR_MINOR(compiler.version), compiler.archs[0],
+                         compiler.archs[compiler.arch_count - 1]);
+    if (target.driver_version != 0 && !runs_on(options, target.arch))
+        return error_set(error, GPURT_ERROR_COMPILE,
+                         "code for -arch=sm_%u%.1s does not run on this GPU, which is sm_%u: leave "
+                         "it out to compile for the device",
+                         options->arch, &options->arch_suffix, target.arch);
+    return GPURT_OK;
+}
+
+gpurt_status arch_choose(compiler_range compiler, jit_target target, const user_options *options,
+                         arch_option *out, error_info *error) {
+    bool is_gpu = target.driver_version != 0;
+    if (is_gpu && compiler.version / 1000 > target.driver_version / 1000)
+        return error_set(error, GPURT_ERROR_UNAVAILABLE,
+                         "the driver is for CUDA %u.%u, and cannot load code from NVRTC %u.%u: "
+                         "update the driver, or install NVRTC 12 and set GPURT_NVRTC to it",
+                         MAJOR_MINOR(target.driver_version), MAJOR_MINOR(compiler.version));
+    uint32_t arch = newest_up_to(compiler, target.arch);
+    if (arch == 0)
+        return error_set(error, GPURT_ERROR_UNAVAILABLE,
+                         "the device is sm_%u, but NVRTC %u.%u starts at sm_%d: install NVRTC 12, "
+                         "which starts at sm_50, and set GPURT_NVRTC to it",
+                         target.arch, MAJOR_MINOR(compiler.version), compiler.archs[0]);
+    if (options->arch != 0) {
+        gpurt_status status = check_user_arch(compiler, target, options, error);
+        if (status != GPURT_OK) return status;
+        arch = options->arch;
+    }
+
+    /* A CUBIN runs within its family, on any driver of the compiler's major version. PTX runs on
+     * later families too, but only on a driver that is at least as new as the compiler. */
+    bool as_cubin = is_gpu && same_family(arch, target.arch);
+    if (is_gpu && !as_cubin && compiler.version > target.driver_version)
+        return error_set(error, GPURT_ERROR_UNAVAILABLE,
+                         "code for sm_%u runs on this sm_%u GPU only as PTX, and a driver for CUDA "
+                         "%u.%u cannot load PTX from NVRTC %u.%u: %supdate the driver",
+                         arch, target.arch, MAJOR_MINOR(target.driver_version),
+                         MAJOR_MINOR(compiler.version),
+                         options->arch != 0 ? "leave -arch out, or " : "");
+    snprintf(out->text, sizeof out->text, "-arch=%s_%u%.1s", as_cubin ? "sm" : "compute", arch,
+             &options->arch_suffix);
+    return GPURT_OK;
+}

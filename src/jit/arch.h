@@ -1,0 +1,21 @@
+/* Which architecture to compile for, and whether to a CUBIN or to PTX. */
+#ifndef GPURT_JIT_ARCH_H
+#define GPURT_JIT_ARCH_H
+
+#include "jit/jit.h"
+#include "jit/options.h"
+
+typedef struct compiler_range {
+    uint32_t version; /* Written like the driver's. */
+    const int *archs; /* Ascending; at least one. */
+    size_t arch_count;
+} compiler_range;
+
+typedef struct arch_option {
+    char text[32]; /* "-arch=sm_90" makes a CUBIN and PTX, "-arch=compute_90" only PTX. */
+} arch_option;
+
+gpurt_status arch_choose(compiler_range compiler, jit_target target, const user_options *options,
+                         arch_option *out, error_info *error);
+
+#endif

@@ -1,0 +1,257 @@
+#include "jit/compile.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "jit/arch.h"
+#include "jit/files.h"
+#include "jit/nvrtc.h"
+#include "jit/record.h"
+#include "jit/shims.h"
+#include "jit/spelling.h"
+
+/* NVRTC's advice when it meets a function or a variable with no __device__. */
+#define DEFAULT_DEVICE "-default-device"
+
+typedef struct session {
+    const compile_input *input;
+    compile_result *out;
+    const nvrtc_api *nvrtc;
+    arena memory;
+    string_list options, headers, header_names;
+    bool out_of_memory;
+} session;
+
+/* NULL once memory has run out. */
+static const char *keep_text(session *run, text_buffer *text) {
+    const char *kept =
+        text->failed ? NULL
+                     : arena_string(&run->memory, text->size > 0 ? text->data : "", text->size);
+    text_discard(text);
+    run->out_of_memory |= kept == NULL;
+    return kept;
+}
+
+/* ---- What NVRTC is given ------------------------------------------------ */
+
+static gpurt_status choose_arch(session *run, arch_option *arch, error_info *error) {
+    int count = 0, archs[256];
+    if (run->nvrtc->count_archs(&count) != NVRTC_SUCCESS || count < 1 ||
+        count > (int)COUNT_OF(archs) || run->nvrtc->get_archs(archs) != NVRTC_SUCCESS)
+        return error_set(error, GPURT_ERROR_UNAVAILABLE,
+                         "%s lists no architectures: reinstall NVRTC", run->input->kit.library);
+    compiler_range range = {run->nvrtc->version, archs, (size_t)count};
+    return arch_choose(range, run->input->request->target, &run->input->options, arch, error);
+}
+
+/* The user's come last: a value that is missing there cannot swallow one of these. */
+static void list_options(session *run, const arch_option *arch) {
+    static const struct {
+        uint32_t since; /* An option that NVRTC does not know is an error. */
+        const char *text;
+    } fixed[] = {
+        {0, "-lineinfo"},
+        {12040, "--modify-stack-limit=false"}, /* That limit is the whole process's. */
+        {12090, "--no-cache"},                 /* NVRTC's own cache would start CUDA. */
+        {12090, "--frandom-seed=1"},           /* For the names of anonymous namespaces. */
+    };
+    string_list *options = &run->options;
+    string_list_add(options, arch->text);
+    for (size_t i = 0; i < COUNT_OF(fixed); i++) {
+        if (run->nvrtc->version >= fixed[i].since) string_list_add(options, fixed[i].text);
+    }
+    const source_set *sources = &run->input->sources;
+    /* The rewriting of a computed <name> leaves a stray '>'. */
+    if (sources->has_computed_includes) string_list_add(options, "--diag-suppress=14");
+    for (size_t i = 0; i < sources->nvrtc_folders.count; i++) {
+        text_buffer option = {0};
+        text_printf(&option, "--include-path=%s", sources->nvrtc_folders.items[i]);
+        string_list_add(options, keep_text(run, &option));
+    }
+    const string_list *others = &run->input->options.others;
+    for (size_t i = 0; i < others->count; i++) string_list_add(options, others->items[i]);
+}
+
+static void list_headers(session *run) {
+    const source_set *sources = &run->input->sources;
+    for (size_t i = 1; i < sources->count; i++) {
+        string_list_add(&run->header_names, sources->files[i].alias);
+        string_list_add(&run->headers, sources->files[i].text);
+    }
+    for (size_t i = 0; i < shim_count; i++) {
+        text_buffer text = {0};
+        text_printf(&text, "#line 1 \"" NOWHERE "%s\"\n%s", shims[i].name, shims[i].text);
+        string_list_add(&run->header_names, shims[i].name);
+        string_list_add(&run->headers, keep_text(run, &text));
+    }
+}
+
+/* ---- What it gives back ------------------------------------------------- */
+
+/* Ends in a NUL. NULL if there is nothing to fetch. */
+static const char *fetch(session *run, nvrtc_program *program, nvrtc_getter getter, size_t *size) {
+    if (getter.size(program, size) != NVRTC_SUCCESS) *size = 0;
+    if (*size == 0) return NULL;
+    char *bytes = arena_alloc(&run->memory, *size + 1, 1);
+    if (bytes != NULL && getter.bytes(program, bytes) == NVRTC_SUCCESS) return bytes;
+    run->out_of_memory = true;
+    return NULL;
+}
+
+static int compile_once(session *run, jit_output *out) {
+    const nvrtc_api *nvrtc = run->nvrtc;
+    const char *instance = run->input->request->instance;
+    nvrtc_program *program = NULL;
+    *out = (jit_output){.log = ""};
+    int result =
+        nvrtc->create(&program, run->input->sources.files[0].text, PROGRAM_NAME,
+                      (int)run->headers.count, run->headers.items, run->header_names.items);
+    if (result != NVRTC_SUCCESS) return result;
+    if (instance != NULL) result = nvrtc->add_name(program, instance);
+    if (result == NVRTC_SUCCESS)
+        result = nvrtc->compile(program, (int)run->options.count, run->options.items);
+
+    size_t size;
+    const char *log = fetch(run, program, nvrtc->log, &size), *symbol = NULL;
+    if (log != NULL) out->log = log;
+    if (result == NVRTC_SUCCESS) {
+        out->ptx = fetch(run, program, nvrtc->ptx, &size);
+        out->cubin = fetch(run, program, nvrtc->cubin, &out->cubin_size);
+        if (instance != NULL) result = nvrtc->lowered_name(program, instance, &symbol);
+    }
+    if (symbol != NULL) {
+        out->instance_symbol = arena_string(&run->memory, symbol, strlen(symbol));
+        run->out_of_memory |= out->instance_symbol == NULL;
+    }
+    nvrtc->destroy(&program);
+    return result;
+}
+
+/* nvcc accepts a header's plain `inline` and `constexpr` helpers, which NVRTC takes for host code.
+ * Making them device code is tried only then, since it changes what plain variables mean. */
+static int compile_leniently(session *run, jit_output *out) {
+    int result = compile_once(run, out);
+    if (result != NVRTC_ERROR_COMPILATION || strstr(out->log, DEFAULT_DEVICE) == NULL)
+        return result;
+    string_list_add(&run->options, DEFAULT_DEVICE);
+    return run->options.failed ? NVRTC_ERROR_OUT_OF_MEMORY : compile_once(run, out);
+}
+
+static const char *replace_all(session *run, const char *text, const char *old, const char *new) {
+    if (text == NULL || old == NULL || strstr(text, old) == NULL) return text;
+    text_buffer result = {0};
+    for (const char *at; (at = strstr(text, old)) != NULL; text = at + strlen(old)) {
+        text_add_bytes(&result, text, (size_t)(at - text));
+        text_add(&result, new);
+    }
+    text_add(&result, text);
+    return keep_text(run, &result);
+}
+
+/* Names files as the user did. NVRTC puts the working directory before a relative name, and that
+ * would be wrong for the next process to find this in the cache. */
+static void restore_names(session *run, jit_output *out) {
+    const source_set *sources = &run->input->sources;
+    char folder[PATH_MAX];
+    if (sources->has_relative_paths && getcwd(folder, sizeof folder) != NULL && folder[1] != '\0') {
+        text_buffer prefix = {0};
+        text_add(&prefix, "\"");
+        spell_path(&prefix, folder);
+        text_add(&prefix, "/");
+        out->ptx = replace_all(run, out->ptx, keep_text(run, &prefix), "\"");
+    }
+    out->ptx = replace_all(run, out->ptx, NOWHERE, "");
+    out->log = replace_all(run, out->log, PROGRAM_NAME, sources->files[1].path);
+    out->log = replace_all(run, out->log, NOWHERE, "");
+}
+
+static bool misses_a_header(const char *log) {
+    return strstr(log, "open source file \"") != NULL && !log_asks_for_computed_include(log);
+}
+
+/* NVRTC reports these as it does bad source. A missing header may be the toolkit's, which the key
+ * does not list, or the process may have run out of file descriptors. */
+static bool is_transient(const char *log) {
+    return misses_a_header(log) || strcasestr(log, "out of memory") != NULL ||
+           strcasestr(log, "memory allocation") != NULL;
+}
+
+/* Ends a failure's log with what would help, where NVRTC does not say. */
+static const char *explain(session *run, int result, const char *log) {
+    size_t length = strlen(log);
+    while (length > 0 && log[length - 1] == '\n') length--;
+    text_buffer text = {0};
+    text_add_bytes(&text, log, length);
+    const char *gap = length > 0 ? "\n" : "";
+    if (result == NVRTC_SUCCESS) {
+        text_printf(&text,
+                    "%sthe options made NVRTC produce no PTX: leave out -dlto, --optix-ir and "
+                    "--fdevice-syntax-only",
+                    gap);
+    } else if (length == 0) {
+        text_add(&text, run->nvrtc->error_string(result));
+    } else if (misses_a_header(log) && run->input->kit.header_folder_count == 0) {
+        text_printf(&text,
+                    "\nNo CUDA headers were found beside %s: install the CUDA toolkit, or the "
+                    "nvidia-cuda-runtime, -cccl and -crt wheels.",
+                    run->input->kit.library);
+    } else if (misses_a_header(log)) {
+        text_add(&text, "\nYour headers are looked for beside the kernel's file_name, and in the "
+                        "folders that -I names.");
+    }
+    return keep_text(run, &text);
+}
+
+static gpurt_status check_result(const session *run, int result, const char *log,
+                                 error_info *error) {
+    if (run->out_of_memory) return error_no_memory(error);
+    switch (result) {
+    case NVRTC_SUCCESS:
+    case NVRTC_ERROR_COMPILATION:
+    case NVRTC_ERROR_INVALID_OPTION: return GPURT_OK;
+    case NVRTC_ERROR_OUT_OF_MEMORY: return error_no_memory(error);
+    case NVRTC_ERROR_BUILTIN_OPERATION_FAILURE:
+        return error_set(error, GPURT_ERROR_UNAVAILABLE,
+                         "NVRTC cannot load libnvrtc-builtins: install it in %s\n%s",
+                         run->input->kit.folder, log);
+    default:
+        return error_set(error, GPURT_ERROR_COMPILE, "NVRTC failed with %s\n%s",
+                         run->nvrtc->error_string(result), log);
+    }
+}
+
+static gpurt_status compile_task(const nvrtc_api *nvrtc, void *context, error_info *error) {
+    session *run = context;
+    run->nvrtc = nvrtc;
+    arch_option arch;
+    gpurt_status status = choose_arch(run, &arch, error);
+    if (status != GPURT_OK) return status;
+    list_options(run, &arch);
+    list_headers(run);
+    if (run->options.failed || run->headers.failed || run->header_names.failed)
+        return error_no_memory(error);
+
+    jit_output output;
+    int result = compile_leniently(run, &output);
+    restore_names(run, &output);
+    status = check_result(run, result, output.log, error);
+    if (status != GPURT_OK) return status;
+
+    output.ptx_size = output.ptx == NULL ? 0 : strlen(output.ptx);
+    run->out->is_repeatable = output.ptx_size > 0 || !is_transient(output.log);
+    if (output.ptx_size == 0) output = (jit_output){.log = explain(run, result, output.log)};
+    if (output.log != NULL) run->out->record = record_encode(&output, &run->out->record_size);
+    return run->out->record == NULL ? error_no_memory(error) : GPURT_OK;
+}
+
+gpurt_status compile_run(const compile_input *input, compile_result *out, error_info *error) {
+    *out = (compile_result){0};
+    session run = {.input = input, .out = out};
+    gpurt_status status = nvrtc_run(&input->kit, compile_task, &run, error);
+    string_list_free(&run.options);
+    string_list_free(&run.headers);
+    string_list_free(&run.header_names);
+    arena_free(&run.memory);
+    return status;
+}

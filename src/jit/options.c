@@ -1,0 +1,127 @@
+#include "jit/options.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/array.h"
+
+void string_list_add(string_list *list, const char *string) {
+    if (string != NULL && ARRAY_RESERVE(list->items, list->capacity, list->count + 1)) {
+        list->items[list->count++] = string;
+    } else {
+        list->failed = true;
+    }
+}
+
+void string_list_free(string_list *list) {
+    free(list->items);
+    *list = (string_list){0};
+}
+
+typedef struct option_reader {
+    const char *const *options;
+    size_t count, at;
+} option_reader;
+
+static const char *after_prefix(const char *text, const char *prefix) {
+    size_t length = strlen(prefix);
+    return strncmp(text, prefix, length) == 0 ? text + length : NULL;
+}
+
+/* The value of "-name=value", "-name value" or "-name", "value". It is "" if it is missing, and
+ * NULL if this is another option. */
+static const char *take_value(option_reader *reader, const char *name, const char *long_name) {
+    const char *option = reader->options[reader->at];
+    const char *rest = after_prefix(option, long_name);
+    if (rest == NULL) rest = after_prefix(option, name);
+    if (rest == NULL) return NULL;
+    if (*rest == '\0') return reader->at + 1 < reader->count ? reader->options[++reader->at] : "";
+    if (*rest == '=' || *rest == ' ') return rest + 1;
+    /* A one-letter option needs no separator. */
+    return rest == option + 2 ? rest : NULL;
+}
+
+static gpurt_status parse_arch(const char *value, user_options *out, error_info *error) {
+    out->arch = 0;
+    out->arch_suffix = '\0';
+    if (strcmp(value, "native") == 0) return GPURT_OK;
+    const char *number = after_prefix(value, "sm_");
+    if (number == NULL) number = after_prefix(value, "compute_");
+    size_t digits = number == NULL ? 0 : strspn(number, "0123456789");
+    if (digits < 2 || digits > 3 || number[0] == '0' ||
+        (number[digits] != '\0' && strcmp(number + digits, "a") != 0 &&
+         strcmp(number + digits, "f") != 0))
+        return error_set(error, GPURT_ERROR_COMPILE,
+                         "-arch=%s names no architecture: write it as sm_80 or sm_90a, or leave "
+                         "it out to compile for the device",
+                         value);
+    out->arch = (uint32_t)strtoul(number, NULL, 10);
+    out->arch_suffix = number[digits];
+    return GPURT_OK;
+}
+
+static gpurt_status add_path(string_list *list, const char *option, const char *path,
+                             error_info *error) {
+    if (path[0] == '\0')
+        return error_set(error, GPURT_ERROR_COMPILE, "the option `%s` needs a path", option);
+    string_list_add(list, path);
+    return GPURT_OK;
+}
+
+/* NVRTC 12 rejects an option that is given twice. */
+static bool is_always_set(const char *option) {
+    static const char *const names[] = {"lineinfo", "generate-line-info", "modify-stack-limit",
+                                        "no-cache", "frandom-seed"};
+    size_t dashes = strspn(option, "-"), length = strcspn(option + dashes, "=");
+    for (size_t i = 0; dashes > 0 && i < COUNT_OF(names); i++) {
+        if (strlen(names[i]) == length && memcmp(option + dashes, names[i], length) == 0)
+            return true;
+    }
+    return false;
+}
+
+static bool reads_files(const char *option) {
+    return option[0] == '-' && option[1] != 'D' &&
+           (strstr(option, "-pch") != NULL || strstr(option, "-options-file") != NULL ||
+            strstr(option, "-optf") != NULL);
+}
+
+static gpurt_status parse_one(option_reader *reader, user_options *out, error_info *error) {
+    const char *option = reader->options[reader->at];
+    const char *value = take_value(reader, "-I", "--include-path");
+    if (value != NULL) return add_path(&out->include_folders, option, value, error);
+    value = take_value(reader, "-include", "--pre-include");
+    if (value != NULL) return add_path(&out->pre_includes, option, value, error);
+    value = take_value(reader, "-arch", "--gpu-architecture");
+    if (value != NULL) return parse_arch(value, out, error);
+
+    /* NVRTC would keep the toolkit's headers from finding each other, too. */
+    if (strcmp(option, "--no-source-include") == 0 || strcmp(option, "-no-source-include") == 0) {
+        out->no_source_include = true;
+    } else if (option[0] != '\0' && !is_always_set(option)) {
+        out->reads_files |= reads_files(option);
+        string_list_add(&out->others, option);
+    }
+    return GPURT_OK;
+}
+
+gpurt_status options_parse(const char *const *options, size_t count, user_options *out,
+                           error_info *error) {
+    for (size_t i = 0; i < count; i++) {
+        if (options == NULL || options[i] == NULL)
+            return error_set(error, GPURT_ERROR_INVALID_ARGUMENT, "option %zu is NULL", i);
+    }
+    for (option_reader reader = {options, count, 0}; reader.at < count; reader.at++) {
+        gpurt_status status = parse_one(&reader, out, error);
+        if (status != GPURT_OK) return status;
+    }
+    if (out->include_folders.failed || out->pre_includes.failed || out->others.failed)
+        return error_no_memory(error);
+    return GPURT_OK;
+}
+
+void options_free(user_options *options) {
+    string_list_free(&options->include_folders);
+    string_list_free(&options->pre_includes);
+    string_list_free(&options->others);
+}

@@ -1,0 +1,1 @@
+// NVRTC has built in all that device code can use from this header.

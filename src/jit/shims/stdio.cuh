@@ -1,0 +1,10 @@
+#ifndef __GPURT_STDIO
+#define __GPURT_STDIO
+
+#include <stddef.h>
+
+namespace std {
+using ::printf;
+}
+
+#endif
