@@ -1,0 +1,37 @@
+# shellcheck shell=bash
+# Configuring, compiling and testing in $build.
+
+install_build_tools() {
+    need gcc command -v "${CC:-cc}"
+    need libc6-dev has_header stdio.h
+    need cmake command -v cmake
+    need ninja-build command -v ninja
+    need libxxhash-dev has_header xxhash.h
+    need libcmocka-dev has_header cmocka.h
+    install_missing
+}
+
+# configure [CMAKE OPTION...]. A folder that is already configured keeps its generator.
+configure() {
+    local options
+    read -ra options <<<"${GPURT_CMAKE_OPTIONS:-}"
+    if [[ ! -f ${build:?}/CMakeCache.txt ]] && command -v ninja >/dev/null; then
+        options+=(-G Ninja)
+    fi
+    cmake -S "${root:?}" -B "$build" --log-level=WARNING \
+        -DGPURT_CUDA_INCLUDE_DIR="$CUDA_HOME/include" "$@" "${options[@]}" >/dev/null
+}
+
+set_up() {
+    install_build_tools
+    ensure_toolkit
+    configure -DGPURT_BUILD_TESTS=ON -DGPURT_BUILD_EXAMPLES=ON
+}
+
+compile() {
+    cmake --build "$build" --parallel "$(nproc)" --target "$@"
+}
+
+run_ctest() {
+    ctest --test-dir "$build" --parallel "$(nproc)" --output-on-failure --no-tests=error "$@"
+}

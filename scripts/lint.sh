@@ -1,0 +1,61 @@
+# shellcheck shell=bash
+# Formatting and static analysis. Every check runs, so one run shows every finding.
+
+python_tools=${root:?}/build/python-tools
+
+# sources FIND-TEST...: the project's own files that pass the test, each ending in a NUL.
+sources() {
+    find . \( -path './build*' -o -path './.*' \) -prune -o -type f \( "$@" \) -print0
+}
+
+# LLVM's versions disagree on small points, so 14 is preferred where it is installed.
+llvm_tool() {
+    command -v "$1-14" || command -v "$1"
+}
+
+check_format() {
+    sources -name '*.[ch]' -o -name '*.cpp' | xargs -0 "$(llvm_tool clang-format)" --dry-run --Werror
+}
+
+# Every C file that the build compiles, less those it generates.
+check_tidy() {
+    local file
+    while IFS= read -rd '' file; do
+        if grep -qF "\"file\": \"$root/${file#./}\"" "${build:?}/compile_commands.json"; then
+            printf '%s\0' "$file"
+        fi
+    done < <(sources -name '*.c') |
+        xargs -0 -n 4 -P "$(nproc)" "$(llvm_tool clang-tidy)" -p "$build" --quiet \
+            --extra-arg=-Wno-unknown-warning-option --extra-arg=-fno-caret-diagnostics
+}
+
+check_shell() {
+    sources -name '*.sh' | xargs -0 shellcheck --external-sources dev .ci/run
+}
+
+check_python() {
+    local files
+    mapfile -d '' files < <(sources -name '*.py')
+    ((${#files[@]} > 0)) || return 0
+    if [[ ! -x $python_tools/bin/mypy ]]; then
+        pip_install "$python_tools" ruff==0.17.8 mypy==2.5.0 || return
+    fi
+    "$python_tools/bin/ruff" check "${files[@]}" &&
+        "$python_tools/bin/ruff" format --check "${files[@]}" &&
+        PYTHONPATH=$python_tools python3 -m mypy --strict "${files[@]}"
+}
+
+run_lint() {
+    local check failed=()
+    need clang-format llvm_tool clang-format
+    need clang-tidy llvm_tool clang-tidy
+    need shellcheck command -v shellcheck
+    set_up
+    build=$(cd "$build" && pwd)
+    cd "$root" || exit
+    for check in format shell python tidy; do
+        say "Lint: $check"
+        "check_$check" || failed+=("$check")
+    done
+    ((${#failed[@]} == 0)) || die "lint failed: ${failed[*]}"
+}

@@ -1,0 +1,48 @@
+# shellcheck shell=bash
+# Messages, and installing what is missing from the distribution and from PyPI.
+
+say() { printf '==> %s\n' "$*" >&2; }
+
+die() {
+    printf 'dev: %s\n' "$*" >&2
+    exit 1
+}
+
+missing_packages=()
+
+# need PACKAGE COMMAND...: if COMMAND fails, the next install_missing installs PACKAGE.
+need() {
+    "${@:2}" >/dev/null 2>&1 || missing_packages+=("$1")
+}
+
+has_header() {
+    echo "#include <$1>" | "${CC:-cc}" -E -x c -
+}
+
+install_missing() {
+    ((${#missing_packages[@]} > 0)) || return 0
+    command -v apt-get >/dev/null ||
+        die "missing, by their Debian names: ${missing_packages[*]}." \
+            "Only Debian and Ubuntu are set up automatically: install these and run this again."
+    local apt=(env DEBIAN_FRONTEND=noninteractive apt-get -qq -o Dpkg::Use-Pty=0)
+    if ((EUID != 0)); then
+        command -v sudo >/dev/null ||
+            die "packages are missing and there is no sudo." \
+                "As root, run: apt-get install ${missing_packages[*]}"
+        apt=(sudo "${apt[@]}")
+    fi
+    say "Installing ${missing_packages[*]}"
+    # One unreachable third-party source fails the update, though the others were read.
+    "${apt[@]}" update || say "Some package lists are out of date; trying with those there are"
+    "${apt[@]}" install -y --no-install-recommends "${missing_packages[@]}" >/dev/null ||
+        die "apt-get could not install ${missing_packages[*]}"
+    missing_packages=()
+}
+
+# pip_install FOLDER ARGUMENT...: installs wheels into FOLDER alone.
+pip_install() {
+    need python3-pip python3 -m pip --version
+    install_missing
+    PIP_ROOT_USER_ACTION=ignore python3 -m pip install --quiet --disable-pip-version-check \
+        --only-binary :all: --upgrade --target "$1" "${@:2}"
+}
