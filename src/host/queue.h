@@ -56,8 +56,8 @@ static inline bool host_queue_reached(const host_queue *queue, uint64_t sequence
 /* As in device_ops. */
 gpurt_status host_queue_create(device *device, int32_t priority, device_queue **out,
                                error_info *error);
-void host_queue_destroy(device_queue *queue);
-gpurt_status host_queue_wait(device_queue *queue, uint64_t until, uint64_t deadline,
+void host_queue_destroy(device_queue *base);
+gpurt_status host_queue_wait(device_queue *base, uint64_t until, uint64_t deadline,
                              error_info *error);
 
 /* For the submitter. */

@@ -52,7 +52,8 @@ static inline bool host_ring_is_empty(const host_ring *ring) {
 /* Where a record is to go. */
 typedef struct host_slot {
     host_record *record;
-    uint64_t end;
+    uint64_t start;
+    uint32_t size;
     uint64_t free_after; /* The work that must finish before it is written to, or 0. */
 } host_slot;
 
@@ -68,14 +69,12 @@ static inline host_slot host_ring_reserve(host_ring *ring, uint64_t sequence, si
         start = host_ring_segment_end(start);
         free_after = ring->needed_until[host_ring_segment(start)];
     }
-    return (host_slot){host_ring_at(ring, start), start + size, free_after};
+    return (host_slot){host_ring_at(ring, start), start, (uint32_t)size, free_after};
 }
 
 static inline void host_ring_publish(host_ring *ring, host_slot slot, uint64_t sequence) {
-    slot.record->sequence = sequence;
-    slot.record->size =
-        (uint32_t)(slot.end % HOST_RING_BYTES - (uint64_t)((char *)slot.record - ring->bytes));
-    atomic_store(&ring->written, slot.end);
+    *slot.record = (host_record){sequence, slot.size};
+    atomic_store(&ring->written, slot.start + slot.size);
 }
 
 /* ---- The reader --------------------------------------------------------- */

@@ -8,8 +8,8 @@
 enum { HOST_STAGING_LIMIT = 64 << 20 };
 
 /* As in device_ops. */
-gpurt_status host_submit(device_queue *queue, uint64_t sequence, const work *work,
+gpurt_status host_submit(device_queue *base, uint64_t sequence, const work *work,
                          error_info *error);
-bool host_follow(device_queue *queue, uint64_t sequence, device_queue *other, uint64_t until);
+bool host_follow(device_queue *base, uint64_t sequence, device_queue *other, uint64_t until);
 
 #endif

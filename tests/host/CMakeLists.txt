@@ -1,0 +1,4 @@
+if(NOT TARGET gpurt_host)
+  return()
+endif()
+gpurt_unit_test(host_backend queues.c grids.c devices.c rig.c)
