@@ -1,7 +1,16 @@
-#include "harness/backend.h"
-
+#include <dlfcn.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+
+#include "double/double.h"
+#include "harness/internal.h"
+
+/* Declared here so that the harness builds without cuda.h. */
+int cuInit(unsigned flags);
+int cuMemcpyDtoDAsync_v2(uintptr_t to, uintptr_t from, size_t size, void *stream);
+
+enum { DEFAULT_SEEDS = 3 };
 
 test_backend backend_under_test(void) {
     const char *name = getenv("GPURT_TEST_BACKEND");
@@ -15,8 +24,79 @@ const char *backend_devices(void) {
     return backend_under_test() == ON_HOST ? "host,host" : "cuda";
 }
 
-void backend_repeat(void (*round)(void *user), void *user) {
-    round(user);
+static void *driver(void) {
+    void *library = dlopen("libcuda.so.1", RTLD_NOW);
+    if (library == NULL) print_error("no CUDA driver: %s\n", dlerror());
+    assert_non_null(library);
+    return library;
 }
 
-void backend_assert_clean(void) {}
+any_function driver_function(const char *name) {
+    any_function function = (any_function)dlsym(driver(), name);
+    if (function == NULL) print_error("libcuda.so.1 has no %s\n", name);
+    assert_non_null(function);
+    return function;
+}
+
+void backend_verify(void) {
+    if (backend_under_test() == ON_HOST) return;
+    bool is_double = dlsym(driver(), "cuda_double_restart") != NULL;
+    if (is_double && backend_under_test() == ON_GPU)
+        fail_msg("libcuda.so.1 is the double, not a GPU's driver: take it off LD_LIBRARY_PATH");
+    if (!is_double && backend_under_test() == ON_DOUBLE)
+        fail_msg("libcuda.so.1 is not the double: put the double's folder on LD_LIBRARY_PATH");
+}
+
+static unsigned long number_from_environment(const char *name, unsigned long otherwise) {
+    const char *text = getenv(name);
+    if (text == NULL) return otherwise;
+    char *end = NULL;
+    unsigned long number = strtoul(text, &end, 10);
+    if (number == 0 || *end != '\0') fail_msg("%s must be a number from 1 up", name);
+    return number;
+}
+
+static void reseed_double(unsigned long seed) {
+    char text[24];
+    snprintf(text, sizeof text, "%lu", seed);
+    print_message("seed %s\n", text);
+    assert_int_equal(setenv("CUDA_DOUBLE_SEED", text, 1), 0);
+    DRIVER_FUNCTION(cuda_double_restart)();
+    /* The library starts the driver once in a process, and cannot know of the restart. */
+    assert_int_equal(DRIVER_FUNCTION(cuInit)(0), 0);
+}
+
+void backend_repeat(void (*round)(void *user), void *user) {
+    if (backend_under_test() != ON_DOUBLE) {
+        round(user);
+        return;
+    }
+    backend_verify();
+    static unsigned long first;
+    if (first == 0) first = number_from_environment("CUDA_DOUBLE_SEED", 1);
+    unsigned long count = number_from_environment("GPURT_TEST_SEEDS", DEFAULT_SEEDS);
+    for (unsigned long i = 0; i < count; i++) {
+        reseed_double(first + i);
+        round(user);
+    }
+}
+
+void backend_assert_clean(void) {
+    if (backend_under_test() != ON_DOUBLE) return;
+    cuda_double_resources live = DRIVER_FUNCTION(cuda_double_live)();
+    assert_int_equal(DRIVER_FUNCTION(cuda_double_violation_count)(), 0);
+    assert_int_equal(DRIVER_FUNCTION(cuda_double_abandoned)(), 0);
+    assert_memory_equal(&live, &(cuda_double_resources){0}, sizeof live);
+}
+
+uint64_t driver_calls(void) {
+    return backend_under_test() == ON_DOUBLE ? DRIVER_FUNCTION(cuda_double_calls)(NULL) : 0;
+}
+
+bool native_copy(void *native_stream, void *to, const void *from, size_t size) {
+    if (backend_under_test() != ON_HOST)
+        return DRIVER_FUNCTION(cuMemcpyDtoDAsync_v2)((uintptr_t)to, (uintptr_t)from, size,
+                                                     native_stream) == 0;
+    memcpy(to, from, size);
+    return true;
+}

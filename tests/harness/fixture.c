@@ -2,7 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "harness/backend.h"
+#include "harness/internal.h"
 
 /* Whichever fields are set are released with the fixture. */
 typedef struct possession {
@@ -29,6 +29,7 @@ static possession *possess(fixture *f) {
 static void start(fixture *f, gpurt_client_desc desc) {
     desc.struct_size = sizeof desc;
     if (desc.devices == NULL) desc.devices = backend_devices();
+    backend_verify();
     *f = (fixture){.desc = desc, .one_queue = desc.max_streams == 1};
     assert_ok(gpurt_client_create(&desc, &f->client));
     open_fixtures++;
@@ -51,6 +52,7 @@ static void release_possessions(fixture *f) {
 }
 
 static void finish(fixture *f) {
+    gates_finish(f);
     assert_ok(gpurt_client_sync(f->client));
     release_possessions(f);
     assert_ok(gpurt_client_sync(f->client));

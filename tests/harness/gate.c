@@ -1,13 +1,20 @@
+#include <pthread.h>
 #include <stdatomic.h>
+#include <time.h>
 
-#include "harness/backend.h"
+#include "harness/internal.h"
 
 struct gate {
+    gate *next;
     atomic_int *open; /* In pinned memory, which a kernel watches. */
+    pthread_t opener;
+    bool has_opener;
 };
 
 gate *gate_close(fixture *f, gpurt_stream *stream) {
     gate *closed = scratch(f, sizeof *closed);
+    closed->next = f->gates;
+    f->gates = closed;
     gpurt_handle flag = new_pinned(f, sizeof *closed->open);
     void *address = NULL;
     assert_ok(gpurt_map(flag, GPURT_OUT, &address));
@@ -21,4 +28,22 @@ gate *gate_close(fixture *f, gpurt_stream *stream) {
 
 void gate_open(gate *gate) {
     atomic_store(gate->open, 1);
+}
+
+static void *open_after_a_while(void *gate) {
+    nanosleep(&(struct timespec){.tv_nsec = AMPLE_MS * 1000000L}, NULL);
+    gate_open(gate);
+    return NULL;
+}
+
+void gate_open_soon(gate *gate) {
+    assert_int_equal(pthread_create(&gate->opener, NULL, open_after_a_while, gate), 0);
+    gate->has_opener = true;
+}
+
+void gates_finish(fixture *f) {
+    for (gate *gate = f->gates; gate != NULL; gate = gate->next) {
+        if (gate->has_opener) assert_int_equal(pthread_join(gate->opener, NULL), 0);
+        if (atomic_load(gate->open) == 0) fail_msg("the test left a gate closed");
+    }
 }

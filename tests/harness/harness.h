@@ -30,6 +30,10 @@ typedef enum test_backend { ON_HOST, ON_DOUBLE, ON_GPU } test_backend;
 test_backend backend_under_test(void);
 /* Its device list: two host devices, or every GPU. */
 const char *backend_devices(void);
+/* How many calls the double has received. 0 on the other backends. */
+uint64_t driver_calls(void);
+/* Copies as a library such as cuBLAS would, in an external launch. False if that fails. */
+bool native_copy(void *native_stream, void *to, const void *from, size_t size);
 
 /* ---- Fixtures ----------------------------------------------------------- */
 
@@ -39,6 +43,7 @@ typedef struct fixture {
     gpurt_client_desc desc;      /* What the client was made from. */
     bool one_queue;              /* The streams share a device queue. */
     struct possession *possessions;
+    struct gate *gates;
 } fixture;
 
 /* `desc` may be NULL. Its devices default to those of the backend under test. */
@@ -108,6 +113,10 @@ gpurt_kernel *broken_kernel(fixture *f);
 typedef struct gate gate;
 gate *gate_close(fixture *f, gpurt_stream *stream);
 void gate_open(gate *gate);
+/* Opens it from another thread after AMPLE_MS, for a test that is about to block. */
+void gate_open_soon(gate *gate);
+/* Time for work that is not held back to run. Too little can hide a fault, never invent one. */
+enum { AMPLE_MS = 25 };
 
 gpurt_stats stats_of(fixture *f);
 gpurt_device_info device_info_of(fixture *f, uint32_t device);
@@ -136,7 +145,7 @@ void *read_back_at(fixture *f, gpurt_handle handle, const char *file, int line);
 #define assert_fails(stream, handle, cause) check_fails(stream, handle, cause, CALL_SITE)
 /* The buffer's writer is stuck behind a gate. One that is not gets ample time to show it. */
 #define assert_held(handle) \
-    assert_status(gpurt_wait(LIST_OF(gpurt_handle, handle), 40), GPURT_NOT_READY)
+    assert_status(gpurt_wait(LIST_OF(gpurt_handle, handle), AMPLE_MS), GPURT_NOT_READY)
 
 void check_status(gpurt_status status, gpurt_status expected, const char *text, const char *file,
                   int line);

@@ -1,0 +1,20 @@
+add_library(conformance_steps OBJECT EXCLUDE_FROM_ALL process.c steps.c)
+target_link_libraries(conformance_steps PRIVATE test_harness)
+target_compile_definitions(conformance_steps PRIVATE TEST_FOLDER="${CMAKE_CURRENT_SOURCE_DIR}")
+
+gpurt_device_test(conformance $<TARGET_OBJECTS:conformance_steps>
+                  bad_arguments_test.c client_test.c declarations_test.c kernels_test.c
+                  maps_test.c memory_test.c ordering_test.c paths_test.c refusals_test.c
+                  setup_test.c struct_size_test.c taint_test.c trust_test.c)
+target_compile_definitions(conformance PRIVATE PROJECT_VERSION="${PROJECT_VERSION}")
+
+gpurt_device_test(conformance_drivers $<TARGET_OBJECTS:conformance_steps> drivers_test.c
+                  BACKENDS double)
+
+# A sanitizer brings a library and symbols of its own.
+if(TARGET gpurt_core AND NOT GPURT_SANITIZE)
+  add_test(NAME library.exports_its_header_and_needs_only_the_c_library
+           COMMAND "${CMAKE_COMMAND}" "-DLIBRARY=$<TARGET_FILE:gpurt>"
+                   "-DHEADER=${PROJECT_SOURCE_DIR}/include/gpurt.h" "-DNM=${CMAKE_NM}"
+                   "-DREADELF=${CMAKE_READELF}" -P "${CMAKE_CURRENT_SOURCE_DIR}/library.cmake")
+endif()
