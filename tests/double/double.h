@@ -6,6 +6,7 @@
  *
  *   CUDA_DOUBLE_DEVICES   a count (2), or architectures: "90,80"
  *   CUDA_DOUBLE_SEED      for the order of queued work and all else that a driver may choose (1)
+ *   CUDA_DOUBLE_PATIENCE  milliseconds until work starts that nobody has asked about (200)
  *   CUDA_DOUBLE_VERSION   the driver's version (13000)
  *   CUDA_DOUBLE_MEMORY    bytes on each device (4 GiB)
  *   CUDA_DOUBLE_PEER      0 if devices cannot reach each other's memory (1)
@@ -61,7 +62,14 @@ bool cuda_double_cancel_failure(void);
  * sticky `code` from here on. With `poison_others`, so do those of every other device. */
 void cuda_double_inject_fault(int device, int code, bool poison_others);
 
-/* Runs all queued work to its end. */
+/* Work queued on the CUstream from now on does not start until the release. Others go on. */
+void cuda_double_hold(void *stream);
+void cuda_double_release(void *stream);
+
+/* Replaces the seed, for the choices made from now on. */
+void cuda_double_set_seed(uint64_t seed);
+
+/* Runs all queued work to its end. No stream may be held. */
 void cuda_double_finish(void);
 
 typedef enum cuda_double_node_kind {
