@@ -79,6 +79,7 @@ run_gpu_report() {
     build=${GPURT_BUILD_DIR:-$root/build-gpu}
     report=${OUT:-$build}/gpu-report.txt
     mkdir -p "$build" "${report%/*}"
+    export GPURT_CACHE_DIR=$build/kernel-cache
     write_report 2>&1 | tee "$report" || status=$?
     say "The report is $report"
     return "$status"

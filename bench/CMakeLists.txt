@@ -1,0 +1,20 @@
+add_library(null_driver SHARED null_driver.c)
+target_include_directories(null_driver PRIVATE "${PROJECT_SOURCE_DIR}/include" "${PROJECT_SOURCE_DIR}/src")
+# In a folder of its own, so that only a program that links it can find it.
+set_target_properties(null_driver PROPERTIES OUTPUT_NAME cuda SOVERSION 1
+                      LIBRARY_OUTPUT_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}/null-driver")
+
+add_library(workloads STATIC workloads.c)
+gpurt_embed(workloads saxpy_source saxpy.cu)
+target_link_libraries(workloads PUBLIC gpurt::gpurt)
+
+# Once loaded, the null driver answers gpurt's dlopen of that name. An old-style run path comes
+# before LD_LIBRARY_PATH, which may lead to a real driver.
+add_executable(gpurt_costs callgrind.c costs.c heap_count.c)
+target_link_libraries(gpurt_costs PRIVATE workloads null_driver)
+target_link_options(gpurt_costs PRIVATE LINKER:--disable-new-dtags)
+
+add_executable(gpurt_timing timing.c)
+target_link_libraries(gpurt_timing PRIVATE workloads)
+
+add_custom_target(benchmarks DEPENDS gpurt_costs gpurt_timing)

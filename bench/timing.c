@@ -1,0 +1,51 @@
+/* How long each workload takes on a real device: $GPURT_DEVICES, else a GPU, else the CPU.
+ * Times depend on the machine, so they have no limits; the results are checked. */
+#include <stdio.h>
+#include <stdlib.h>
+#include <time.h>
+
+#include "workloads.h"
+
+enum { STEPS = 20000, ROUNDS = 9 };
+
+static double microseconds_now(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (double)now.tv_sec * 1e6 + (double)now.tv_nsec / 1e3;
+}
+
+static int compare_times(const void *a, const void *b) {
+    double left = *(const double *)a, right = *(const double *)b;
+    return (left > right) - (left < right);
+}
+
+static void print_heading(const workbench *bench) {
+    gpurt_device_info device = {.struct_size = sizeof device, .name = "unknown"};
+    gpurt_device_get_info(bench->client, 0, &device);
+    printf("Times on %s (%s), over %d rounds of %d\n",
+           device.backend == GPURT_BACKEND_CUDA ? "a GPU" : "the CPU", device.name, ROUNDS, STEPS);
+}
+
+static void report(const workload *work, const workbench *bench) {
+    double times[ROUNDS];
+    workload_warm_up(work, bench);
+    for (int round = 0; round < ROUNDS; round++) {
+        double start = microseconds_now();
+        workload_run(work, bench, STEPS);
+        times[round] = (microseconds_now() - start) / STEPS;
+    }
+    workload_verify(work, bench);
+    qsort(times, ROUNDS, sizeof *times, compare_times);
+    printf("%s\n  median %.2f us, from %.2f to %.2f\n", work->name, times[ROUNDS / 2], times[0],
+           times[ROUNDS - 1]);
+}
+
+int main(void) {
+    for (size_t row = 0; row < workload_count; row++) {
+        workbench bench = workbench_open(NULL);
+        if (row == 0) print_heading(&bench);
+        report(&workloads[row], &bench);
+        workbench_close(&bench);
+    }
+    return EXIT_SUCCESS;
+}

@@ -1,0 +1,46 @@
+/* The operations that the benchmarks repeat. To add one, add a row to `workloads`. */
+#ifndef GPURT_BENCH_WORKLOADS_H
+#define GPURT_BENCH_WORKLOADS_H
+
+#include <stdbool.h>
+
+#include <gpurt.h>
+
+/* The exit status when the device asked for does not exist. */
+enum { EXIT_NO_DEVICE = 77 };
+
+/* What the operations work on. */
+typedef struct workbench {
+    gpurt_client *client;
+    gpurt_stream *stream;
+    gpurt_kernel *saxpy;
+    gpurt_handle out, x, y;
+} workbench;
+
+typedef enum cost { INSTRUCTIONS, HEAP_ALLOCATIONS, QUEUEING_CALLS, DRIVER_CALLS, COSTS } cost;
+
+#define NO_LIMIT (-1.0)
+
+typedef struct workload {
+    const char *name;
+    gpurt_status (*step)(const workbench *bench);
+    unsigned launches;    /* Kernels that one step runs. */
+    double limits[COSTS]; /* For one step, against the null driver. */
+} workload;
+
+extern const workload workloads[];
+extern const size_t workload_count;
+
+/* Each of these prints what went wrong and exits, so that no figure comes from a failed run. */
+
+/* `devices` is as in gpurt_client_desc. */
+workbench workbench_open(const char *devices);
+void workbench_close(workbench *bench);
+/* Repeats the step, then waits for the device. */
+void workload_run(const workload *work, const workbench *bench, unsigned steps);
+/* The same for long enough to compile the kernels and fill every pool and ring. */
+void workload_warm_up(const workload *work, const workbench *bench);
+/* Reads back what the launches computed, which takes a real device. */
+void workload_verify(const workload *work, const workbench *bench);
+
+#endif
