@@ -1,7 +1,10 @@
 #ifndef __GPURT_LIMITS
 #define __GPURT_LIMITS
 
-// <cuda/std/climits> defines these too.
+// <cuda/std/*> defines some macros of these stand-ins again, unguarded, and spelled differently
+// in each release. That is no fault of the kernel's, so the warning about it is turned off.
+#pragma nv_diag_suppress 47
+
 #ifndef CHAR_BIT
 #define CHAR_BIT 8
 #define SCHAR_MIN (-128)

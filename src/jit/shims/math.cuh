@@ -3,6 +3,8 @@
 
 // NVRTC has the functions built in, for float and for double. This adds the rest of <cmath>.
 
+#include <limits.h>
+
 #ifndef INFINITY
 #define INFINITY __INFINITY__
 #endif

@@ -1,0 +1,12 @@
+foreach(subject cache compile includes toolkit)
+  gpurt_unit_test(jit ${subject}_test.c fixture.c)
+  target_compile_definitions(jit_${subject}_test PRIVATE
+                             KERNEL_FOLDER="${CMAKE_CURRENT_SOURCE_DIR}/kernels")
+endforeach()
+
+add_library(jit_tripwire_driver SHARED tripwire_driver.c)
+set_target_properties(jit_tripwire_driver PROPERTIES OUTPUT_NAME cuda SOVERSION 1
+                      LIBRARY_OUTPUT_DIRECTORY tripwire)
+add_dependencies(jit_compile_test jit_tripwire_driver)
+target_compile_definitions(jit_compile_test PRIVATE
+                           TRIPWIRE_DRIVER="$<TARGET_FILE:jit_tripwire_driver>")

@@ -1,0 +1,226 @@
+#include <dlfcn.h>
+#include <elf.h>
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "jit/arch.h"
+#include "jit/fixture.h"
+
+#define STORE "__global__ void store(int *out) { *out = 1234; }\n"
+
+static const char *elf_section(const char *image, const char *name, size_t *size) {
+    const Elf64_Ehdr *header = (const Elf64_Ehdr *)image;
+    const Elf64_Shdr *sections = (const Elf64_Shdr *)(image + header->e_shoff);
+    const char *names = image + sections[header->e_shstrndx].sh_offset;
+    for (size_t i = 0; i < header->e_shnum; i++) {
+        *size = sections[i].sh_size;
+        if (strcmp(names + sections[i].sh_name, name) == 0) return image + sections[i].sh_offset;
+    }
+    return NULL;
+}
+
+static digest digest_of(const outcome *result) {
+    digest sum = {0};
+    digest_add(&sum, result->output.ptx, result->output.ptx_size);
+    digest_add(&sum, result->output.cubin, result->output.cubin_size);
+    return sum;
+}
+
+TEST(a_cubin_holds_its_ptx) {
+    enter_scratch();
+    const uint32_t archs[] = {75, 90};
+    for (size_t i = 0; i < COUNT_OF(archs); i++) {
+        const outcome *result = expect_code(COMPILE(STORE, GPU(archs[i])), ".loc");
+        size_t size = 0;
+        const char *text = elf_section(result->output.cubin, ".nv_debug_ptx_txt", &size);
+        assert_non_null(text);
+        assert_non_null(memmem(text, size, ".entry _Z5storePi(", 18));
+        assert_non_null(memmem(text, size, "1234;", 5));
+    }
+}
+
+TEST(compiling_does_not_start_cuda) {
+    enter_scratch();
+    unsetenv("CUDA_CACHE_DISABLE");
+    void *driver = dlopen(TRIPWIRE_DRIVER, RTLD_NOW);
+    assert_non_null(driver);
+    const int *starts = dlsym(driver, "tripwire_starts");
+    assert_non_null(starts);
+    assert_compiled(expect_code(COMPILE(STORE, GPU(80)), "1234;"));
+    assert_int_equal(*starts, 0);
+}
+
+TEST(each_part_of_a_request_is_in_the_key) {
+    enter_scratch();
+    const char *source = "template <int N> __global__ void k(int *out) { *out = N; }";
+    const jit_request requests[] = {
+        {source, .instance = "k<1>"},
+        {source, .instance = "k<2>"},
+        {source, .instance = "k<1>", .file_name = "k.cu"},
+        {source, .instance = "k<1>", OPTIONS("-DA", "-DB")},
+        {source, .instance = "k<1>", OPTIONS("-DA", "-DC")},
+        {source, .instance = "k<1>", .target = {.arch = 75}},
+        {source, .instance = "k<1>", GPU(80)},
+        {"template <int> __global__ void k() {}", .instance = "k<1>"},
+    };
+    digest made[COUNT_OF(requests)];
+    for (size_t i = 0; i < COUNT_OF(requests); i++) {
+        const outcome *result = expect_code(run_request(requests[i]), ".entry");
+        assert_compiled(result);
+        assert_int_equal(result->output.cubin != NULL, requests[i].target.driver_version != 0);
+        made[i] = digest_of(result);
+    }
+    for (size_t i = 0; i < COUNT_OF(requests); i++) {
+        const outcome *result = run_request(requests[i]);
+        assert_cache_hit(result);
+        assert_true(digest_equal(digest_of(result), made[i]));
+        assert_contains(result->output.instance_symbol, i == 1 ? "_Z1kILi2EE" : "_Z1kILi1EE");
+        expect_code(result, result->output.instance_symbol);
+    }
+}
+
+TEST(errors_and_warnings_are_cached_with_the_users_name_and_lines) {
+    enter_scratch();
+    const char *bad = "#include <stdint.h>\r\n\r\n__global__ void k() { acc = 1; }";
+    for (int warm = 0; warm <= 1; warm++) {
+        const outcome *result = COMPILE(bad, "my \"kernels\"/caf\xC3\xA9.cu");
+        expect_error(result, GPURT_ERROR_COMPILE, "my \"kernels\"/caf\xC3\xA9.cu(3): error");
+        assert_null(strstr(result->message, "gpurt"));
+        assert_int_equal(how_it_was_made(result), warm ? 'h' : 'c');
+        result = expect_code(COMPILE("\n__global__ void k() { int unused; }"), ".entry");
+        assert_contains(result->output.log, "kernel.cu(2): warning");
+    }
+}
+
+TEST(the_output_does_not_depend_on_the_working_directory) {
+    enter_scratch();
+    digest first = digest_of(expect_code(COMPILE(STORE, GPU(80)), "1 \"kernel.cu\""));
+    enter_scratch();
+    const outcome *again = COMPILE(STORE, GPU(80));
+    assert_compiled(again);
+    assert_true(digest_equal(digest_of(again), first));
+    expect_code(COMPILE(STORE, "some folder/k.cu"), "\"some folder/k.cu\"");
+}
+
+TEST(kernels_need_no_linkage_and_helpers_no_annotation) {
+    enter_scratch();
+    const outcome *result = COMPILE("inline int twice(int x) { return 2 * x; }\n"
+                                    "static __global__ void hidden(int *p) { *p = twice(617); }\n"
+                                    "namespace { __global__ void unnamed() {} }\n");
+    expect_code(result, ".entry _Z6hiddenPi");
+    expect_code(result, "7unnamedEv(");
+    expect_code(result, "1234;");
+    expect_code(COMPILE(""), ".target sm_80");
+}
+
+TEST(the_habitual_headers_work_alone) {
+    enter_scratch();
+    const outcome *result = COMPILE("#include <habitual.cuh>\n#include <uses_habitual.cuh>\n",
+                                    OPTIONS("-I", KERNEL_FOLDER));
+    assert_string_equal(expect_code(result, "_Z8habitual")->output.log, "");
+}
+
+static void expect_headers_to_coexist(const char *first, const char *second) {
+    enter_scratch();
+    const outcome *result =
+        COMPILE("#include <uses_habitual.cuh>\n#include <uses_libraries.cuh>\n",
+                OPTIONS("-I", KERNEL_FOLDER, "-include", first, "-include", second));
+    assert_string_equal(expect_code(result, "_Z9libraries")->output.log, "");
+}
+
+TEST(the_habitual_headers_work_before_the_toolkits_libraries) {
+    expect_headers_to_coexist("habitual.cuh", "libraries.cuh");
+}
+
+TEST(the_habitual_headers_work_after_the_toolkits_libraries) {
+    expect_headers_to_coexist("libraries.cuh", "habitual.cuh");
+}
+
+TEST(options_reach_the_compiler_or_are_refused_by_name) {
+    enter_scratch();
+    expect_code(COMPILE("__device__ int x = N;", OPTIONS("-D", "N=77", "-lineinfo", "")), "= 77;");
+    expect_code(COMPILE(STORE, GPU(90), OPTIONS("--gpu-architecture", "sm_90a")), "target sm_90a");
+    expect_error(COMPILE(STORE, OPTIONS("--bogus")), GPURT_ERROR_COMPILE, "--bogus");
+    expect_error(COMPILE(STORE, OPTIONS("-arch=volta")), GPURT_ERROR_COMPILE, "-arch=volta");
+    expect_error(COMPILE(STORE, OPTIONS("-I")), GPURT_ERROR_COMPILE, "`-I` needs a path");
+    expect_error(COMPILE(STORE, GPU(80), OPTIONS("-dlto")), GPURT_ERROR_COMPILE, "no PTX");
+    expect_error(COMPILE(STORE, OPTIONS("-DA", NULL)), GPURT_ERROR_INVALID_ARGUMENT, "option 1");
+    expect_error(COMPILE(STORE, .instance = "absent<int>"), GPURT_ERROR_COMPILE, "absent");
+    expect_error(COMPILE(STORE, .instance = "a\nb"), GPURT_ERROR_INVALID_ARGUMENT, "line break");
+    expect_error(COMPILE(NULL), GPURT_ERROR_INVALID_ARGUMENT, "NULL");
+}
+
+TEST(source_at_the_limit_is_refused_without_compiling) {
+    enter_scratch();
+    static char source[JIT_SOURCE_LIMIT + 1];
+    memset(source, ' ', JIT_SOURCE_LIMIT);
+    assert_false(expect_error(COMPILE(source), GPURT_ERROR_LIMIT, "16 MiB")->output.compiled);
+}
+
+TEST(the_code_is_what_the_device_and_its_driver_can_load) {
+    static const int archs[] = {75, 80, 86, 90, 100, 103};
+    static const struct {
+        jit_target target;
+        const char *option, *expected;
+    } cases[] = {
+        {{90, 13000}, "", "-arch=sm_90"},
+        {{89, 13000}, "", "-arch=sm_86"},
+        {{120, 13010}, "", "-arch=compute_103"},
+        {{90, 0}, "", "-arch=compute_90"},
+        {{90, 13000}, "-arch=native", "-arch=sm_90"},
+        {{86, 13000}, "-arch=compute_80", "-arch=sm_80"},
+        {{90, 13010}, "-arch=sm_80", "-arch=compute_80"},
+        {{103, 13000}, "-arch=sm_100f", "-arch=sm_100f"},
+        {{80, 0}, "-arch=sm_90a", "-arch=compute_90a"},
+        {{90, 12080}, "", "driver is for CUDA 12.8"},
+        {{70, 13000}, "", "starts at sm_75"},
+        {{120, 13000}, "", "cannot load PTX from NVRTC 13.1"},
+        {{90, 13000}, "-arch=sm_80", "leave -arch out"},
+        {{80, 13000}, "-arch=sm_90", "sm_90 does not run on this GPU"},
+        {{103, 13010}, "-arch=sm_100a", "sm_100a does not run on this GPU"},
+        {{120, 13010}, "-arch=sm_100f", "sm_100f does not run on this GPU"},
+        {{90, 13000}, "-arch=sm_70", "sm_75 to sm_103"},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        user_options options = {0};
+        error_info error = {0};
+        arch_option arch;
+        assert_int_equal(options_parse(&cases[i].option, 1, &options, &error), GPURT_OK);
+        compiler_range compiler = {13010, archs, COUNT_OF(archs)};
+        if (arch_choose(compiler, cases[i].target, &options, &arch, &error) == GPURT_OK) {
+            assert_string_equal(arch.text, cases[i].expected);
+        } else {
+            assert_true(cases[i].expected[0] != '-');
+            assert_contains(error_text(&error), cases[i].expected);
+        }
+        error_clear(&error);
+        options_free(&options);
+    }
+}
+
+static bool compiles_uncached(void) {
+    jit_output output;
+    error_info error = {0};
+    jit_compile(NULL, &(jit_request){STORE, GPU(80)}, &output, &error);
+    bool right = output.ptx != NULL && strstr(output.ptx, "1234;") != NULL;
+    jit_output_free(&output);
+    error_clear(&error);
+    return right;
+}
+
+static void *compile_repeatedly(void *all_right) {
+    for (int i = 0; i < 4; i++) *(bool *)all_right &= compiles_uncached();
+    return NULL;
+}
+
+TEST(a_child_forked_while_threads_compile_can_compile) {
+    assert_true(compiles_uncached());
+    pthread_t threads[2];
+    bool all_right[2] = {true, true};
+    for (int i = 0; i < 2; i++)
+        assert_int_equal(pthread_create(&threads[i], NULL, compile_repeatedly, &all_right[i]), 0);
+    for (int i = 0; i < 3; i++) expect_in_child(compiles_uncached);
+    for (int i = 0; i < 2; i++) assert_true(pthread_join(threads[i], NULL) == 0 && all_right[i]);
+}
