@@ -1,4 +1,4 @@
-/* PTX is untrusted. A module beyond any of these is refused with GPURT_ERROR_LIMIT. */
+/* PTX is untrusted. A module beyond any PTX_MAX_* is refused with GPURT_ERROR_LIMIT. */
 #ifndef GPURT_PTX_BOUNDS_H
 #define GPURT_PTX_BOUNDS_H
 
@@ -20,6 +20,16 @@ enum {
     PTX_MAX_DIMENSIONS = 8,
     PTX_MAX_ALIGN = 1 << 16,
     PTX_MAX_VARIABLE_BYTES = 1 << 28, /* Outside `.global`. */
+    PTX_MAX_PARAM_BYTES = 32764,      /* Of one kernel: the most that any GPU takes. */
+};
+
+/* These refuse nothing. The access analysis does not follow a call beyond the first two, and stops
+ * at the last two; the pointers concerned escape. */
+enum {
+    PTX_ANALYSIS_CALL_DEPTH = 32,
+    PTX_ANALYSIS_CALLED_INSTRUCTIONS = 1 << 17, /* A function counts once for each way to it. */
+    PTX_ANALYSIS_STEPS = 1 << 24, /* About one for each instruction and operand, on each pass. */
+    PTX_ANALYSIS_BYTES = 64 << 20,
 };
 
 #define PTX_MAX_GLOBAL_BYTES (UINT64_C(1) << 36)

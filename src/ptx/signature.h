@@ -18,7 +18,8 @@ typedef enum ptx_param_kind {
     PTX_PARAM_UNTYPED  /* A struct, or bits whose type the PTX does not tell. */
 } ptx_param_kind;
 
-/* Eight bytes of a struct that the kernel uses in an address. */
+/* Eight bytes of a struct that the kernel uses in an address, or that escape. They need not be a
+ * pointer: the PTX does not tell one from a size or a double. */
 typedef struct ptx_field {
     uint32_t offset; /* Within the parameter. */
     uint32_t use;
@@ -28,6 +29,7 @@ typedef struct ptx_param {
     ptx_param_kind kind;
     uint32_t offset, size; /* In the packed parameter block. */
     uint32_t use;          /* PTX_USE_* through any part of it. */
+    /* In order. If `use` has PTX_USE_ESCAPES, there may be pointers that are not among them. */
     const ptx_field *fields;
     uint32_t field_count;
 } ptx_param;
@@ -38,7 +40,8 @@ typedef struct ptx_signature {
     uint32_t param_bytes; /* Up to the end of the last parameter. */
 } ptx_signature;
 
-/* The result lives in `storage`. Calls are followed. */
+/* The result lives in `storage`. Calls are followed. A parameter block that no GPU would take
+ * is GPURT_ERROR_LIMIT. */
 gpurt_status ptx_analyse(const ptx_module *module, const ptx_function *kernel, arena *storage,
                          ptx_signature *out, error_info *error);
 

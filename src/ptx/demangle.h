@@ -1,0 +1,11 @@
+/* The part of the Itanium C++ mangling that spells a kernel's or variable's name. */
+#ifndef GPURT_PTX_DEMANGLE_H
+#define GPURT_PTX_DEMANGLE_H
+
+#include "base/text.h"
+
+/* Adds "ops::scale" for `_ZN3ops5scaleIfEEvPT_`: no template arguments, parameters or anonymous
+ * namespaces. Any other symbol, a function's static variable for one, is added as it is. */
+void ptx_add_source_name(text_buffer *text, const char *symbol);
+
+#endif
