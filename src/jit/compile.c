@@ -14,6 +14,8 @@
 /* NVRTC's advice when it meets a function or a variable with no __device__. */
 #define DEFAULT_DEVICE "-default-device"
 
+#define NO_BREAK_SPACE "\xC2\xA0"
+
 typedef struct session {
     const compile_input *input;
     compile_result *out;
@@ -82,8 +84,9 @@ static void list_headers(session *run) {
     for (size_t i = 0; i < shim_count; i++) {
         text_buffer text = {0};
         text_printf(&text, "#line 1 \"" NOWHERE "%s\"\n%s", shims[i].name, shims[i].text);
-        string_list_add(&run->header_names, shims[i].name);
         string_list_add(&run->headers, keep_text(run, &text));
+        text_printf(&text, "%s%s", shim_is_public(&shims[i]) ? "" : NOWHERE, shims[i].name);
+        string_list_add(&run->header_names, keep_text(run, &text));
     }
 }
 
@@ -191,6 +194,9 @@ static const char *explain(session *run, int result, const char *log) {
                     gap);
     } else if (length == 0) {
         text_add(&text, run->nvrtc->error_string(result));
+    } else if (strstr(log, "unrecognized token") != NULL && strstr(log, NO_BREAK_SPACE) != NULL) {
+        text_add(&text, "\nThese lines hold no-break spaces (U+00A0), as text copied from a web "
+                        "page often does: replace them with plain spaces.");
     } else if (misses_a_header(log) && run->input->kit.header_folder_count == 0) {
         text_printf(&text,
                     "\nNo CUDA headers were found beside %s: install the CUDA toolkit, or the "

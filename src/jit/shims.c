@@ -1,9 +1,11 @@
 #include "jit/shims.h"
 
+#include <string.h>
+
 #include "base/macros.h"
 
-extern const char shim_builtin[], shim_cub[], shim_float[], shim_limits[], shim_math[],
-    shim_numeric_limits[], shim_runtime[], shim_stddef[], shim_stdint[], shim_stdio[],
+extern const char shim_builtin[], shim_cub[], shim_driver[], shim_float[], shim_limits[],
+    shim_math[], shim_numeric_limits[], shim_runtime[], shim_stddef[], shim_stdint[], shim_stdio[],
     shim_stdlib[], shim_string[], shim_type_traits[], shim_utility[];
 
 const shim shims[] = {
@@ -31,7 +33,7 @@ const shim shims[] = {
     {"limits", shim_numeric_limits},
     {"type_traits", shim_type_traits},
     {"utility", shim_utility},
-    {"cuda.h", shim_runtime},
+    {"cuda.h", shim_driver},
     {"cuda_runtime.h", shim_runtime},
     {"device_functions.h", shim_builtin},
     {"device_launch_parameters.h", shim_builtin},
@@ -39,3 +41,14 @@ const shim shims[] = {
 };
 
 const size_t shim_count = COUNT_OF(shims);
+
+const shim *shim_find(const char *name) {
+    for (size_t i = 0; i < shim_count; i++) {
+        if (strcmp(shims[i].name, name) == 0) return &shims[i];
+    }
+    return NULL;
+}
+
+bool shim_is_public(const shim *shim) {
+    return strchr(shim->name, '.') != NULL;
+}

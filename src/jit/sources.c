@@ -10,6 +10,7 @@
 #include "base/array.h"
 #include "jit/files.h"
 #include "jit/scanner.h"
+#include "jit/shims.h"
 #include "jit/spelling.h"
 
 /* A computed include in file 3 asks for <gpurt-include 3 "name">. */
@@ -99,7 +100,15 @@ static const char *try_header(source_set *set, const char *folder, const char *s
     return add_file(set, file, &text);
 }
 
-/* NULL leaves the name to NVRTC: a shim, one of the toolkit's headers, or an error. */
+static const char *find_private_shim(source_set *set, const char *name) {
+    const shim *shim = shim_find(name);
+    if (shim == NULL || shim_is_public(shim)) return NULL;
+    text_buffer alias = {0};
+    text_printf(&alias, NOWHERE "%s", name);
+    return keep_text(set, &alias);
+}
+
+/* NULL leaves the name to NVRTC: a public shim, one of the toolkit's headers, or an error. */
 static const char *find_header(source_set *set, const source_file *from, const include_site *site) {
     if (site->name[0] == '/') return try_header(set, "", "", site->name, 0);
     const char *alias = NULL;
@@ -108,7 +117,7 @@ static const char *find_header(source_set *set, const source_file *from, const i
     for (size_t i = site->is_next ? from->next_folder : 0;
          alias == NULL && i < set->user_folders.count; i++)
         alias = try_header(set, set->user_folders.items[i], "/", site->name, i + 1);
-    return alias;
+    return alias != NULL ? alias : find_private_shim(set, site->name);
 }
 
 /* ---- Rewriting includes ------------------------------------------------- */

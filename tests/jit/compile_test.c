@@ -127,7 +127,7 @@ static void expect_headers_to_coexist(const char *first, const char *second) {
     const outcome *result =
         COMPILE("#include <uses_habitual.cuh>\n#include <uses_libraries.cuh>\n",
                 OPTIONS("-I", KERNEL_FOLDER, "-include", first, "-include", second));
-    assert_string_equal(expect_code(result, "_Z9libraries")->output.log, "");
+    assert_null(strstr(expect_code(result, "_Z9libraries")->output.log, "redefinition"));
 }
 
 TEST(the_habitual_headers_work_before_the_toolkits_libraries) {

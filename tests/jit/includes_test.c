@@ -58,6 +58,7 @@ TEST(files_compile_as_people_save_them) {
         write_file("my kernels/saved form.h", forms[i]);
         expect_code(COMPILE("#include \"saved form.h\"", "my kernels/k.cu"), "value = 4;");
     }
+    expect_error(COMPILE("__device__\xC2\xA0int x;"), GPURT_ERROR_COMPILE, "no-break spaces");
     write_bytes("wide.h", "\xFF\xFE/\0/\0", 6);
     expect_error(COMPILE("#include \"wide.h\"", "k.cu"), GPURT_ERROR_COMPILE, "save it as UTF-8");
 }

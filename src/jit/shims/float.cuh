@@ -1,6 +1,8 @@
 #ifndef __GPURT_FLOAT
 #define __GPURT_FLOAT
 
+#include <limits.h>
+
 #define FLT_RADIX 2
 #define FLT_EVAL_METHOD 0
 

@@ -4,7 +4,3 @@
 #include <stddef.h>
 #include <stdlib.h>
 #include <string.h>
-
-#ifndef CUDA_VERSION
-#define CUDA_VERSION CUDART_VERSION
-#endif

@@ -13,6 +13,8 @@ static_assert(INFINITY > FLT_MAX && HUGE_VAL > DBL_MAX && HUGE_VALF > FLT_MAX &&
 static_assert(M_PI == 0x1.921fb54442d18p1 && M_SQRT2 == 0x1.6a09e667f3bcdp0, "");
 static_assert(M_E == 0x1.5bf0a8b145769p1 && M_LN2 == 0x1.62e42fefa39efp-1, "");
 
+static_assert(sizeof(CUtensorMap) == 128 && CUDA_VERSION >= 12000, "");
+
 struct padded {
     char tag;
     double value;

@@ -5,7 +5,10 @@ __global__ void libraries(float *out, __half h, __nv_bfloat16 b) {
     namespace cg = cooperative_groups;
     using Reduce = cub::BlockReduce<float, 64>;
     __shared__ Reduce::TempStorage storage;
-    float x = __half2float(h) + cuda::std::sqrt(__bfloat162float(b)) + cuda::std::sqrt(2);
+    float x = __half2float(h) + cuda::std::sqrt(__bfloat162float(b));
+#if __CUDACC_VER_MAJOR__ >= 13
+    x += cuda::std::sqrt(2);
+#endif
     x = cg::reduce(cg::tiled_partition<32>(cg::this_thread_block()), x, cg::plus<float>());
     *out = Reduce(storage).Sum(std::move(x));
 }
