@@ -1,0 +1,112 @@
+#include "cuda/module.h"
+
+#include <stdlib.h>
+
+static gpurt_status load_image(cuda_module *module, const device_code *code, error_info *error) {
+    char log[4096] = "";
+    CUjit_option options[] = {CU_JIT_ERROR_LOG_BUFFER, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES};
+    void *values[] = {log, (void *)(sizeof log - 1)};
+    const void *image = code->cubin != NULL ? code->cubin : code->ptx;
+    CUresult result =
+        libcuda.cuModuleLoadDataEx(&module->handle, image, COUNT_OF(options), options, values);
+    gpurt_status status = gpu_check(module->gpu, result, "cuModuleLoadDataEx", error);
+    if (status != GPURT_ERROR_COMPILE) return status;
+
+    const char *advice = result == CUDA_ERROR_UNSUPPORTED_PTX_VERSION
+                             ? ": the PTX is newer than the driver, so update the driver or use "
+                               "an older NVRTC"
+                             : "";
+    return error_set(error, status, "%s%s%s%s", error_text(error), advice,
+                     log[0] != '\0' ? "\n" : "", log);
+}
+
+gpurt_status cuda_module_load(device *base, const device_code *code, device_module **out,
+                              error_info *error) {
+    cuda_module *module = calloc(1, sizeof *module);
+    if (module == NULL) return error_no_memory(error);
+    module->gpu = gpu_of(base);
+
+    gpu_visit visit;
+    gpurt_status status = gpu_enter(module->gpu, &visit, error);
+    if (status == GPURT_OK) {
+        status = load_image(module, code, error);
+        gpu_leave(&visit);
+    }
+    if (status != GPURT_OK) {
+        free(module);
+        return status;
+    }
+    gpu_own(module->gpu, OWNED_MODULE, &module->owned);
+    *out = (device_module *)module;
+    return GPURT_OK;
+}
+
+void cuda_module_unload(device_module *base) {
+    cuda_module *module = (cuda_module *)base;
+    gpu_disown(module->gpu, &module->owned);
+    cuda_release(module->gpu, RESOURCE_MODULE, (uintptr_t)module->handle);
+    free(module);
+}
+
+static gpurt_status read_limits(cuda_gpu *gpu, CUfunction function, function_limits *limits,
+                                error_info *error) {
+    const struct {
+        CUfunction_attribute attribute;
+        uint32_t *out;
+    } wanted[] = {
+        {CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK, &limits->max_block_threads},
+        {CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES, &limits->static_shared_bytes},
+        {CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES, &limits->local_bytes},
+        {CU_FUNC_ATTRIBUTE_NUM_REGS, &limits->registers},
+    };
+    for (size_t i = 0; i < COUNT_OF(wanted); i++) {
+        int value = 0;
+        gpurt_status status =
+            GPU_CALL(gpu, error, cuFuncGetAttribute, &value, wanted[i].attribute, function);
+        if (status != GPURT_OK) return status;
+        *wanted[i].out = (uint32_t)value;
+    }
+    return GPURT_OK;
+}
+
+/* The attribute is only a ceiling, so raising it all the way now spares launches a check. */
+static gpurt_status opt_in_to_shared_memory(cuda_gpu *gpu, CUfunction function,
+                                            function_limits *limits, error_info *error) {
+    uint32_t total = (uint32_t)gpu->base.info.max_shared_bytes;
+    limits->max_dynamic_shared_bytes = total - MIN(total, limits->static_shared_bytes);
+    return GPU_CALL(gpu, error, cuFuncSetAttribute, function,
+                    CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
+                    (int)limits->max_dynamic_shared_bytes);
+}
+
+gpurt_status cuda_function_load(device_module *base, const ptx_function *kernel,
+                                device_function **out, function_limits *limits, error_info *error) {
+    cuda_module *module = (cuda_module *)base;
+    cuda_gpu *gpu = module->gpu;
+    gpu_visit visit;
+    gpurt_status status = gpu_enter(gpu, &visit, error);
+    if (status != GPURT_OK) return status;
+
+    CUfunction function = NULL;
+    status = GPU_CALL(gpu, error, cuModuleGetFunction, &function, module->handle, kernel->name);
+    if (status == GPURT_OK) status = read_limits(gpu, function, limits, error);
+    if (status == GPURT_OK) status = opt_in_to_shared_memory(gpu, function, limits, error);
+    if (status == GPURT_OK) *out = (device_function *)function;
+    gpu_leave(&visit);
+    return status;
+}
+
+gpurt_status cuda_variable_find(device_module *base, const ptx_variable *variable, uintptr_t *out,
+                                error_info *error) {
+    cuda_module *module = (cuda_module *)base;
+    gpu_visit visit;
+    gpurt_status status = gpu_enter(module->gpu, &visit, error);
+    if (status != GPURT_OK) return status;
+
+    CUdeviceptr address = 0;
+    status = GPU_CALL(module->gpu, error, cuModuleGetGlobal, &address, NULL, module->handle,
+                      variable->name);
+    if (status == GPURT_OK) *out = address;
+    gpu_leave(&visit);
+    return status;
+}

@@ -1,0 +1,333 @@
+#include "cuda/queue.h"
+
+#include <stdlib.h>
+
+#include "base/clock.h"
+#include "cuda/graph.h"
+#include "cuda/module.h"
+#include "cuda/timer.h"
+#include "cuda/transfer.h"
+#include "cuda/wait.h"
+
+#define SUBMITS_PER_POINT 32
+#define SUBMITS_PER_CHECKPOINT 128
+
+/* ---- Lifetime ----------------------------------------------------------- */
+
+static gpurt_status capture_status(const cuda_queue *queue, error_info *error) {
+    CUresult result = timeline_check_capture(queue);
+    if (result != TIMELINE_CAPTURING) {
+        return gpu_check(queue->gpu, result, "cuStreamIsCapturing", error);
+    }
+    return error_set(error, GPURT_ERROR_INVALID_STATE,
+                     "the wrapped stream is part of a CUDA stream capture: end that first, or use "
+                     "another stream");
+}
+
+static gpurt_status create_stream(cuda_queue *queue, int32_t *priority, error_info *error) {
+    return GPU_CALL(queue->gpu, error, cuStreamCreateWithPriority, &queue->stream,
+                    CU_STREAM_NON_BLOCKING, *priority);
+}
+
+static gpurt_status adopt_stream(cuda_queue *queue, int32_t *priority, error_info *error) {
+    cuda_gpu *gpu = queue->gpu;
+    if (queue->stream == CU_STREAM_PER_THREAD) {
+        return error_set(error, GPURT_ERROR_INVALID_ARGUMENT,
+                         "the per-thread stream cannot be wrapped, as it is a different stream in "
+                         "each thread: wrap the legacy stream or a created one");
+    }
+    CUcontext context = NULL;
+    gpurt_status status = capture_status(queue, error);
+    if (status == GPURT_OK) status = GPU_CALL(gpu, error, cuStreamGetCtx, queue->stream, &context);
+    if (status != GPURT_OK) return status;
+    if (context != gpu->context) {
+        return error_set(error, GPURT_ERROR_INVALID_ARGUMENT,
+                         "the stream is not in the primary context of %s: name its own device, or "
+                         "create it with the runtime API",
+                         gpu->base.label);
+    }
+    return GPU_CALL(gpu, error, cuStreamGetPriority, queue->stream, priority);
+}
+
+static gpurt_status open_queue(device *base, bool wrapped, CUstream stream, int32_t *priority,
+                               device_queue **out, error_info *error) {
+    cuda_queue *queue = malloc(sizeof *queue);
+    if (queue == NULL) return error_no_memory(error);
+    *queue = (cuda_queue){
+        .base.device = base, .gpu = gpu_of(base), .stream = stream, .wrapped = wrapped};
+
+    gpu_visit visit;
+    gpurt_status status = gpu_enter(queue->gpu, &visit, error);
+    if (status == GPURT_OK) {
+        status = (wrapped ? adopt_stream : create_stream)(queue, priority, error);
+        gpu_leave(&visit);
+    }
+    if (status != GPURT_OK) {
+        free(queue);
+        return status;
+    }
+    queue->base.native = queue->stream;
+    pthread_mutex_init(&queue->timeline.lock, NULL);
+    gpu_own(queue->gpu, OWNED_QUEUE, &queue->owned);
+    *out = &queue->base;
+    return GPURT_OK;
+}
+
+gpurt_status cuda_queue_create(device *base, int32_t priority, device_queue **out,
+                               error_info *error) {
+    return open_queue(base, false, NULL, &priority, out, error);
+}
+
+gpurt_status cuda_queue_wrap(device *base, void *native, device_queue **out, int32_t *priority,
+                             error_info *error) {
+    return open_queue(base, true, native, priority, out, error);
+}
+
+static gpurt_status wait_quietly(cuda_queue *queue, uint64_t until) {
+    error_info error = {0};
+    gpurt_status status = cuda_queue_wait(&queue->base, until, DEADLINE_NEVER, &error);
+    error_clear(&error);
+    return status;
+}
+
+bool queue_drain(cuda_queue *queue) {
+    return wait_quietly(queue, queue->timeline.submitted) != GPURT_ERROR_TIMEOUT;
+}
+
+void queue_free(cuda_queue *queue) {
+    cuda_gpu *gpu = queue->gpu;
+    watches_forget(queue);
+    gpu_disown(gpu, &queue->owned);
+    gpu_visit visit;
+    bool entered = gpu_try_enter(gpu, &visit) == CUDA_SUCCESS;
+    upload_ring_close(gpu, &queue->uploads, entered);
+    timeline_close(&queue->timeline, entered);
+    if (entered) {
+        if (!queue->wrapped) libcuda.cuStreamDestroy(queue->stream);
+        gpu_leave(&visit);
+    }
+    if (queue->scratch != 0) cuda_release(gpu, RESOURCE_DEVICE_MEMORY, queue->scratch);
+    free(queue);
+}
+
+void cuda_queue_destroy(device_queue *base) {
+    cuda_queue *queue = queue_of(base);
+    if (queue_drain(queue)) {
+        queue_free(queue);
+    } else {
+        watches_orphan(queue);
+    }
+}
+
+/* ---- Keeping the timeline moving ---------------------------------------- */
+
+/* A point that cannot be recorded now is recorded by whoever needs it. */
+void cuda_queue_mark(device_queue *base) {
+    cuda_queue *queue = queue_of(base);
+    gpu_visit visit;
+    if (gpu_is_lost(queue->gpu) || gpu_try_enter(queue->gpu, &visit) != CUDA_SUCCESS) return;
+    gpu_notice(queue->gpu, timeline_cover(queue));
+    watches_review(queue->gpu->group);
+    gpu_notice(queue->gpu, timeline_poll(queue));
+    gpu_leave(&visit);
+}
+
+/* The driver's queue is finite, and a launch into a full one blocks where no overrun is noticed.
+ * So a queue that is behind a watch stays within two checkpoints of the GPU. */
+static void pass_checkpoint(cuda_queue *queue, uint64_t sequence) {
+    if (watches_outlook_of_queue(queue, sequence, NULL) == OUTLOOK_OPEN) {
+        wait_quietly(queue, queue->checkpoint);
+    }
+    queue->checkpoint = sequence;
+}
+
+static COLD void add_point(cuda_queue *queue, uint64_t sequence) {
+    if (queue->timeline.eager_submits > 0) queue->timeline.eager_submits--;
+    cuda_queue_mark(&queue->base);
+    if (queue->submits % SUBMITS_PER_CHECKPOINT == 0) pass_checkpoint(queue, sequence);
+}
+
+static inline void publish(cuda_queue *queue, uint64_t sequence) {
+    atomic_store_explicit(&queue->timeline.submitted, sequence, memory_order_release);
+}
+
+static inline void count_submit(cuda_queue *queue, uint64_t sequence) {
+    if (UNLIKELY(++queue->submits % SUBMITS_PER_POINT == 0 ||
+                 atomic_load_explicit(&queue->timeline.eager_submits, memory_order_relaxed) > 0)) {
+        add_point(queue, sequence);
+    }
+}
+
+/* ---- Submitting --------------------------------------------------------- */
+
+static inline CUresult launch_kernel(const cuda_queue *queue, const launch_work *launch) {
+    launch_extra extra;
+    return libcuda.cuLaunchKernel((CUfunction)launch->function, launch->grid.x, launch->grid.y,
+                                  launch->grid.z, launch->block.x, launch->block.y, launch->block.z,
+                                  launch->shared_bytes, queue->stream, NULL,
+                                  launch_extra_of(launch, &extra));
+}
+
+static gpurt_status launch_watched(cuda_queue *queue, uint64_t sequence, const launch_work *launch,
+                                   error_info *error) {
+    /* Reviewed before, not after: the new watch would still be open, and those that have ended
+     * give their events to it. */
+    watches_review(queue->gpu->group);
+    cuda_watch *watch;
+    gpurt_status status = watch_begin(queue, sequence, launch->budget_ms, NULL, &watch, error);
+    if (status != GPURT_OK) return status;
+    CUresult result = launch_kernel(queue, launch);
+    if (result == CUDA_SUCCESS) return watch_end(watch, error);
+    watch_cancel(watch);
+    return gpu_fail(queue->gpu, result, "cuLaunchKernel", error);
+}
+
+static gpurt_status put_on_stream(cuda_queue *queue, uint64_t sequence, const work *work,
+                                  error_info *error) {
+    cuda_gpu *gpu = queue->gpu;
+    switch (work->kind) {
+    case WORK_NONE: break;
+    case WORK_LAUNCH:
+        if (work->as.launch.budget_ms != 0) {
+            return launch_watched(queue, sequence, &work->as.launch, error);
+        }
+        return gpu_check(gpu, launch_kernel(queue, &work->as.launch), "cuLaunchKernel", error);
+    case WORK_COPY:
+    case WORK_FILL: return transfer_on_queue(queue, work, error);
+    case WORK_UPLOAD: return cuda_upload(queue, &work->as.upload, error);
+    case WORK_TIMESTAMP:
+        return GPU_CALL(gpu, error, cuEventRecord, ((cuda_timer *)work->as.timer)->event,
+                        queue->stream);
+    case WORK_EXTERNAL: return work->as.external.run(work->as.external.user, queue->stream, error);
+    case WORK_GRAPH:
+        return GPU_CALL(gpu, error, cuGraphLaunch, ((cuda_graph *)work->as.graph)->exec,
+                        queue->stream);
+    }
+    return GPURT_OK;
+}
+
+/* A wrapped stream gets a point for every number, at once. Later its owner may have put long
+ * work on it, begun to capture it, or destroyed it. */
+static void submit_nothing(cuda_queue *queue, uint64_t sequence) {
+    uint64_t previous = queue->timeline.submitted;
+    publish(queue, sequence);
+    gpu_visit visit;
+    if (!queue->wrapped || gpu_is_lost(queue->gpu)) return;
+    if (gpu_try_enter(queue->gpu, &visit) != CUDA_SUCCESS) return;
+    CUresult result = timeline_cover(queue);
+    if (result == TIMELINE_CAPTURING) timeline_extend(queue, previous, sequence);
+    gpu_leave(&visit);
+    gpu_notice(queue->gpu, result);
+}
+
+static gpurt_status submit_something(cuda_queue *queue, uint64_t sequence, const work *work,
+                                     error_info *error) {
+    gpu_visit visit;
+    gpurt_status status = gpu_enter(queue->gpu, &visit, error);
+    if (status != GPURT_OK) return status;
+
+    /* These may be any amount of work, which nobody should wait for by accident. */
+    bool set_apart = work->kind == WORK_EXTERNAL || work->kind == WORK_GRAPH;
+    status = capture_status(queue, error);
+    if (status == GPURT_OK) {
+        if (set_apart) gpu_notice(queue->gpu, timeline_cover(queue));
+        status = put_on_stream(queue, sequence, work, error);
+    }
+    if (status == GPURT_OK) {
+        publish(queue, sequence);
+        if (set_apart || queue->wrapped) gpu_notice(queue->gpu, timeline_cover(queue));
+    }
+    gpu_leave(&visit);
+    return status;
+}
+
+static __attribute__((noinline)) gpurt_status submit_any(cuda_queue *queue, uint64_t sequence,
+                                                         const work *work, error_info *error) {
+    gpurt_status status = GPURT_OK;
+    if (work->kind == WORK_NONE) {
+        submit_nothing(queue, sequence);
+    } else {
+        status = submit_something(queue, sequence, work, error);
+    }
+    if (status == GPURT_OK) count_submit(queue, sequence);
+    return status;
+}
+
+/* The usual launch takes no lock, and leaves the capture mode alone: a launch is safe in any. */
+gpurt_status cuda_queue_submit(device_queue *base, uint64_t sequence, const work *work,
+                               error_info *error) {
+    cuda_queue *queue = queue_of(base);
+    cuda_gpu *gpu = queue->gpu;
+    if (UNLIKELY(work->kind != WORK_LAUNCH || work->as.launch.budget_ms != 0 || queue->wrapped ||
+                 gpu_is_lost(gpu))) {
+        return submit_any(queue, sequence, work, error);
+    }
+    CUresult result = libcuda.cuCtxPushCurrent(gpu->context);
+    if (UNLIKELY(result != CUDA_SUCCESS)) return gpu_fail(gpu, result, "cuCtxPushCurrent", error);
+    result = launch_kernel(queue, &work->as.launch);
+    gpu_pop_context();
+    if (UNLIKELY(result != CUDA_SUCCESS)) return gpu_fail(gpu, result, "cuLaunchKernel", error);
+    publish(queue, sequence);
+    count_submit(queue, sequence);
+    return GPURT_OK;
+}
+
+/* ---- Following another queue -------------------------------------------- */
+
+static bool hold_point(cuda_queue *queue, uint64_t until, timeline_point **out) {
+    gpu_visit visit;
+    if (gpu_is_lost(queue->gpu) || gpu_try_enter(queue->gpu, &visit) != CUDA_SUCCESS) return false;
+    CUresult result = timeline_hold(queue, until, true, out);
+    gpu_leave(&visit);
+    gpu_notice(queue->gpu, result);
+    return result == CUDA_SUCCESS;
+}
+
+static bool wait_for_peer(cuda_queue *queue, uint64_t sequence, cuda_gpu *peer, CUevent event) {
+    error_info error = {0};
+    cuda_watch *watch;
+    bool waiting = watch_begin(queue, sequence, 0, peer, &watch, &error) == GPURT_OK;
+    /* A failure here may be either GPU's. The caller's wait finds out which. */
+    if (waiting && libcuda.cuStreamWaitEvent(queue->stream, event, 0) != CUDA_SUCCESS) {
+        watch_cancel(watch);
+        waiting = false;
+    }
+    waiting = waiting && watch_end(watch, &error) == GPURT_OK;
+    error_clear(&error);
+    return waiting;
+}
+
+static bool wait_on_stream(cuda_queue *queue, uint64_t sequence, cuda_queue *other, uint64_t until,
+                           CUevent event) {
+    /* The earlier work gets its point first, so that it can finish even if this wait never does. */
+    CUresult result = timeline_check_capture(queue);
+    if (result == CUDA_SUCCESS) result = timeline_cover(queue);
+    if (result == CUDA_SUCCESS) {
+        if (!watches_follow(queue, sequence, other, until)) return false;
+        if (other->gpu != queue->gpu) return wait_for_peer(queue, sequence, other->gpu, event);
+        result = libcuda.cuStreamWaitEvent(queue->stream, event, 0);
+    }
+    gpu_notice(queue->gpu, result);
+    return result == CUDA_SUCCESS;
+}
+
+bool cuda_queue_follow(device_queue *base, uint64_t sequence, device_queue *other, uint64_t until) {
+    if (other->finished >= until) return true;
+    cuda_queue *queue = queue_of(base), *leader = queue_of(other);
+    timeline_point *point = NULL;
+    if (!hold_point(leader, until, &point)) return false;
+    if (point == NULL) return other->finished >= until;
+
+    gpu_visit visit;
+    bool following = !gpu_is_lost(queue->gpu) && gpu_try_enter(queue->gpu, &visit) == CUDA_SUCCESS;
+    if (following) {
+        following = wait_on_stream(queue, sequence, leader, until, point->event);
+        gpu_leave(&visit);
+    }
+    timeline_drop(leader, point);
+    /* If the leader is stuck already, the listener hears now that this queue is too. */
+    if (watches_outlook_of_queue(leader, until, NULL) == OUTLOOK_STUCK) {
+        watches_review(queue->gpu->group);
+    }
+    return following;
+}

@@ -1,0 +1,48 @@
+#include "cuda/timer.h"
+
+#include <stdlib.h>
+
+gpurt_status cuda_timer_create(device *base, device_timer **out, error_info *error) {
+    cuda_timer *timer = calloc(1, sizeof *timer);
+    if (timer == NULL) return error_no_memory(error);
+    timer->gpu = gpu_of(base);
+
+    gpu_visit visit;
+    gpurt_status status = gpu_enter(timer->gpu, &visit, error);
+    if (status == GPURT_OK) {
+        status = GPU_CALL(timer->gpu, error, cuEventCreate, &timer->event, CU_EVENT_DEFAULT);
+        gpu_leave(&visit);
+    }
+    if (status != GPURT_OK) {
+        free(timer);
+        return status;
+    }
+    gpu_own(timer->gpu, OWNED_TIMER, &timer->owned);
+    *out = (device_timer *)timer;
+    return GPURT_OK;
+}
+
+void cuda_timer_destroy(device_timer *base) {
+    cuda_timer *timer = (cuda_timer *)base;
+    gpu_disown(timer->gpu, &timer->owned);
+    gpu_visit visit;
+    if (gpu_try_enter(timer->gpu, &visit) == CUDA_SUCCESS) {
+        libcuda.cuEventDestroy(timer->event);
+        gpu_leave(&visit);
+    }
+    free(timer);
+}
+
+gpurt_status cuda_timer_elapsed_ms(device_timer *start, device_timer *end, double *out,
+                                   error_info *error) {
+    cuda_timer *from = (cuda_timer *)start, *to = (cuda_timer *)end;
+    gpu_visit visit;
+    gpurt_status status = gpu_enter(from->gpu, &visit, error);
+    if (status != GPURT_OK) return status;
+
+    float ms = 0;
+    status = GPU_CALL(from->gpu, error, cuEventElapsedTime, &ms, from->event, to->event);
+    if (status == GPURT_OK) *out = ms;
+    gpu_leave(&visit);
+    return status;
+}

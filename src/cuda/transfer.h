@@ -1,0 +1,40 @@
+/* Copies and fills, broken into steps that the driver does in stream order, without blocking.
+ *
+ * It has no such step for ranges that overlap, from host memory to host memory, or for a pattern
+ * that is unaligned or wider than 4 bytes. */
+#ifndef GPURT_CUDA_TRANSFER_H
+#define GPURT_CUDA_TRANSFER_H
+
+#include "cuda/types.h"
+
+typedef enum step_kind {
+    STEP_TO_DEVICE, /* From pinned memory. */
+    STEP_TO_PINNED,
+    STEP_WITHIN_DEVICE,
+    STEP_PEER, /* One end, at least, is on another GPU. */
+    STEP_SET_BYTES,
+    STEP_SET_WORDS,
+} step_kind;
+
+typedef struct transfer_step {
+    step_kind kind;
+    device_pointer to, from;
+    size_t count; /* Words for STEP_SET_WORDS, else bytes. */
+    uint32_t value;
+} transfer_step;
+
+/* Where steps go. Each must come after the one before. */
+typedef struct step_sink {
+    cuda_gpu *gpu;
+    /* Device memory for the steps to pass data through, allocated at first need. If this is
+     * NULL, work that needs it is GPURT_ERROR_UNSUPPORTED. */
+    uintptr_t *scratch;
+    gpurt_status (*take)(void *user, const transfer_step *step, error_info *error);
+    void *user;
+} step_sink;
+
+/* These take a WORK_COPY or a WORK_FILL, within a visit to the GPU. */
+gpurt_status transfer_split(const step_sink *sink, const work *work, error_info *error);
+gpurt_status transfer_on_queue(cuda_queue *queue, const work *work, error_info *error);
+
+#endif

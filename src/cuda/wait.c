@@ -1,0 +1,103 @@
+#include "cuda/wait.h"
+
+#include <sched.h>
+#include <time.h>
+
+#include "base/clock.h"
+#include "cuda/queue.h"
+
+#define SPIN_NS (NS_PER_MS / 5)
+#define LONGEST_SLEEP_NS NS_PER_MS
+
+/* The pause between two polls: none at first, then a small share of the time waited so far.
+ * `began` starts at 0. False once the deadline has passed. */
+static bool pause_poll(uint64_t *began, uint64_t deadline) {
+    if (deadline == DEADLINE_NOW) return false;
+    uint64_t now = clock_now_ns();
+    if (now >= deadline) return false;
+    if (*began == 0) *began = now;
+    if (now - *began < SPIN_NS) {
+        sched_yield();
+        return true;
+    }
+    uint64_t sleep_ns = MIN((now - *began) / 32, LONGEST_SLEEP_NS);
+    nanosleep(&(struct timespec){.tv_nsec = (long)MIN(sleep_ns, deadline - now)}, NULL);
+    return true;
+}
+
+/* Nothing wakes a thread that is blocked in the driver. Ask this after the event was recorded:
+ * a watch that is set later cannot be in its way. */
+static bool may_block(const cuda_gpu *gpu) {
+    return gpu->group->watches.count == 0;
+}
+
+static CUresult advance(cuda_queue *queue, uint64_t until, uint64_t deadline) {
+    timeline_point *point;
+    CUresult result = timeline_hold(queue, until, deadline != DEADLINE_NOW, &point);
+    if (result != CUDA_SUCCESS) {
+        gpu_notice(queue->gpu, result);
+        result = timeline_poll_stream(queue);
+        return result == TIMELINE_CAPTURING ? CUDA_ERROR_NOT_READY : result;
+    }
+    if (point != NULL && deadline == DEADLINE_NEVER && !point->unjudged && may_block(queue->gpu)) {
+        gpu_notice(queue->gpu, libcuda.cuEventSynchronize(point->event));
+    }
+    timeline_drop(queue, point);
+    return timeline_poll(queue);
+}
+
+static void try_to_advance(cuda_queue *queue, uint64_t until, uint64_t deadline) {
+    watches_review(queue->gpu->group);
+    if (gpu_is_lost(queue->gpu)) return;
+    gpu_visit visit;
+    CUresult result = gpu_try_enter(queue->gpu, &visit);
+    if (result == CUDA_SUCCESS) {
+        result = advance(queue, until, deadline);
+        gpu_leave(&visit);
+    }
+    gpu_notice_poll(queue->gpu, result, &queue->timeline.poll_failures);
+}
+
+static bool has_finished(const device_queue *queue, uint64_t until) {
+    return atomic_load_explicit(&queue->finished, memory_order_acquire) >= until;
+}
+
+gpurt_status cuda_queue_wait(device_queue *base, uint64_t until, uint64_t deadline,
+                             error_info *error) {
+    if (has_finished(base, until)) return GPURT_OK;
+    cuda_queue *queue = queue_of(base);
+    uint64_t began = 0;
+    do {
+        try_to_advance(queue, until, deadline);
+        if (has_finished(base, until)) return GPURT_OK;
+        if (gpu_is_lost(queue->gpu)) return gpu_lost_error(queue->gpu, error);
+        if (watches_outlook_of_queue(queue, until, error) == OUTLOOK_STUCK) {
+            return GPURT_ERROR_TIMEOUT;
+        }
+    } while (pause_poll(&began, deadline));
+    return GPURT_NOT_READY;
+}
+
+gpurt_status wait_for_event(cuda_gpu *gpu, CUevent event, cuda_queue *queue, error_info *error) {
+    atomic_uint failures = 0;
+    for (uint64_t began = 0;; pause_poll(&began, DEADLINE_NEVER)) {
+        watches_review(gpu->group);
+        CUresult result =
+            may_block(gpu) ? libcuda.cuEventSynchronize(event) : libcuda.cuEventQuery(event);
+        if (result == CUDA_SUCCESS) return GPURT_OK;
+        gpu_notice_poll(gpu, result, &failures);
+        if (gpu_is_lost(gpu)) return gpu_lost_error(gpu, error);
+        if (queue != NULL && watches_outlook_of_queue(queue, UINT64_MAX, error) == OUTLOOK_STUCK) {
+            return GPURT_ERROR_TIMEOUT;
+        }
+    }
+}
+
+bool wait_for_watches(cuda_group *group, const cuda_gpu *gpu) {
+    uint64_t ticket = group->watches.last_ticket;
+    for (uint64_t began = 0;; pause_poll(&began, DEADLINE_NEVER)) {
+        watches_review(group);
+        watch_outlook outlook = watches_outlook(group, gpu, ticket);
+        if (outlook != OUTLOOK_OPEN) return outlook == OUTLOOK_CLEAR;
+    }
+}
