@@ -57,8 +57,10 @@ static gpurt_status variable_find(device_module *module, const ptx_variable *var
 
 static gpurt_status timer_make(device *device, device_timer **out, error_info *error) {
     (void)device;
-    *out = calloc(1, sizeof(host_timer));
-    return *out != NULL ? GPURT_OK : error_no_memory(error);
+    host_timer *timer = calloc(1, sizeof *timer);
+    if (timer == NULL) return error_no_memory(error);
+    *out = (device_timer *)timer;
+    return GPURT_OK;
 }
 
 static void timer_destroy(device_timer *timer) {

@@ -7,7 +7,7 @@
 #include "host/ring.h"
 
 /* Fields are grouped by who writes them, a cache line apart. */
-typedef struct host_queue {
+typedef struct host_queue { /* NOLINT(clang-analyzer-optin.performance.Padding) */
     /* Splits `base`: every submit reads its start, and every piece of work writes `finished`. */
     char before_base[HOST_CACHE_LINE - offsetof(device_queue, finished)];
     device_queue base;
