@@ -1,0 +1,10 @@
+add_library(ptx_modules STATIC modules.c)
+target_link_libraries(ptx_modules PUBLIC gpurt_internals test_runner)
+gpurt_embed(ptx_modules accesses_source accesses.cu)
+gpurt_embed(ptx_modules libraries_source libraries.cu)
+gpurt_embed(ptx_modules language_source language.cu)
+
+foreach(name parser limits lookup signature soundness)
+  gpurt_unit_test(ptx ${name}_test.c)
+  target_link_libraries(ptx_${name}_test PRIVATE ptx_modules)
+endforeach()
