@@ -4,10 +4,16 @@ if(NOT GPURT_CUDA_INCLUDE_DIR)
 endif()
 
 # Alone in its folder, so that LD_LIBRARY_PATH=$<TARGET_FILE_DIR:cuda_double> selects it.
-add_library(cuda_double SHARED control.c)
+add_library(cuda_double SHARED
+            action.c calls.c capture.c context.c control.c copy.c cubin.c device.c driver.c errors.c
+            event.c graph.c graph_exec.c launch.c memory.c module.c object.c race.c schedule.c
+            stream.c violations.c)
 set_target_properties(cuda_double PROPERTIES
                       OUTPUT_NAME cuda PREFIX lib SUFFIX .so.1
                       LIBRARY_OUTPUT_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}/driver")
 target_include_directories(cuda_double INTERFACE ..)
 target_include_directories(cuda_double SYSTEM PUBLIC "${GPURT_CUDA_INCLUDE_DIR}")
 target_link_libraries(cuda_double PRIVATE gpurt_internals)
+# It exports the driver's calls and its controls, and nothing of the library inside it. Its threads
+# and its verdict at exit must outlive a dlclose.
+target_link_options(cuda_double PRIVATE LINKER:--exclude-libs,ALL LINKER:-z,nodelete)

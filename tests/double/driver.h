@@ -1,0 +1,354 @@
+/* What the parts of the double share. One lock guards all of it: ENTER takes the lock, and only
+ * waits, compiles, kernels and host functions go on without it. */
+#ifndef GPURT_TESTS_DOUBLE_DRIVER_H
+#define GPURT_TESTS_DOUBLE_DRIVER_H
+
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#pragma GCC visibility push(default)
+#include <cuda.h>
+#include <cudaTypedefs.h>
+
+/* The header gives these names to a newer ABI. The double has both. */
+#undef cuEventElapsedTime
+#undef cuGraphAddDependencies
+CUresult cuEventElapsedTime(float *milliseconds, CUevent start, CUevent end);
+CUresult cuGraphAddDependencies(CUgraph handle, const CUgraphNode *from, const CUgraphNode *to,
+                                size_t count);
+#pragma GCC visibility pop
+
+#include "base/clock.h"
+#include "double.h"
+#include "native/native.h"
+#include "object.h"
+#include "ptx/signature.h"
+
+enum {
+    MAX_DEVICES = 16,
+    MAX_PEERS = 8,
+    MAX_CONTEXT_DEPTH = 64,
+    MAX_BLOCK_THREADS = 1024,
+    MAX_BLOCK_Z = 64,
+    MAX_BLOCK_REGISTERS = 64 << 10,
+    MAX_GRID_YZ = 65535,
+    DEFAULT_SHARED_BYTES = 48 << 10,
+};
+
+typedef struct action action;
+typedef struct capture capture;
+typedef struct context context;
+typedef struct operation operation;
+
+/* The process: driver.c */
+
+typedef struct gpu {
+    int ordinal, arch;
+    CUresult fault; /* Sticky: not even a reset clears it. */
+    context *primary;
+    CUdeviceptr window; /* Its addresses, which the host cannot read. */
+    size_t window_size, used;
+} gpu;
+
+typedef enum pageable_mode { PAGEABLE_SEEDED, PAGEABLE_BLOCKING, PAGEABLE_DEFERRED } pageable_mode;
+
+typedef struct driver_state {
+    bool configured, init_called, initialized, forked;
+    CUresult load_result, init_result, context_result; /* How a broken driver answers. */
+    int version, gpu_count;
+    gpu gpus[MAX_DEVICES];
+    size_t memory_size;
+    uint64_t patience_ns, random, last_id;
+    pageable_mode pageable;
+    bool peer_access, faults_spread;
+    disk_cache *cache;
+    size_t abandoned;
+} driver_state;
+
+typedef struct thread_state {
+    const char *call;
+    CUcontext contexts[MAX_CONTEXT_DEPTH];
+    size_t depth;
+    CUstreamCaptureMode capture_mode;
+    bool in_host_function;
+    uint64_t id;
+} thread_state;
+
+extern pthread_mutex_t driver_mutex;
+extern driver_state driver;
+extern bool driver_exited;
+extern _Thread_local thread_state this_thread;
+
+/* Reads the environment, unless that is done. */
+void driver_configure(void);
+void driver_restart(void);
+/* A seeded number below `limit`. */
+uint64_t driver_choose(uint64_t limit);
+uint64_t thread_id(void);
+
+/* Holds the lock until the end of the block. */
+#define LOCK_DRIVER() __attribute__((cleanup(driver_unlock), unused)) const int held = driver_lock()
+int driver_lock(void);
+void driver_unlock(const int *held);
+
+/* Broken rules: violations.c */
+
+void violation(const char *format, ...) PRINTF_LIKE(1, 2);
+void violations_forget(void);
+/* A violation as an expression, whose value is the code that a driver is likely to give. */
+#define refuse(code, ...) (violation(__VA_ARGS__), (code))
+/* For what is legal but beyond the double, which must not pass for a success. */
+#define unmodelled(what) refuse(CUDA_ERROR_NOT_SUPPORTED, "the double does not model %s", what)
+
+/* Entering the driver: calls.c */
+
+typedef enum call_id {
+#define CALL(name, version, oldest, traits) CALL_##name,
+#include "calls.def"
+#undef CALL
+    CALL_COUNT
+} call_id;
+
+#define TRY(expression)                          \
+    do {                                         \
+        CUresult tried = (expression);           \
+        if (tried != CUDA_SUCCESS) return tried; \
+    } while (0)
+
+#define ENTER(name) \
+    LOCK_DRIVER();  \
+    TRY(call_enter(CALL_##name))
+
+/* Counts the call, and checks what its traits ask for. */
+CUresult call_enter(call_id call);
+void calls_reset(void);
+
+/* Devices and contexts: device.c, context.c */
+
+struct context {
+    object base;
+    gpu *gpu;
+    size_t retains;
+    bool active;
+    unsigned flags;
+    uint64_t id; /* New at each activation. */
+    uint64_t peers[MAX_PEERS];
+    size_t peer_count;
+};
+
+gpu *gpu_find(CUdevice ordinal);
+int gpu_most_urgent(const gpu *device);
+int gpu_max_shared_bytes(const gpu *device);
+void gpu_fault(gpu *device, CUresult code, bool spread);
+
+/* NULL if there is none. */
+context *context_current(void);
+/* Success, the device's fault, or the error for a context that is missing or has ended. */
+CUresult context_status(const context *owner);
+bool context_has_peer(const context *owner, const context *peer);
+/* Drops its work and closes all that belongs to it. */
+void context_end(context *owner);
+
+/* Memory: memory.c */
+
+typedef struct memory {
+    object base;
+    CUdeviceptr address;
+    size_t size;
+    uint8_t *bytes;
+    bool pinned, portable;
+    struct module *module; /* If it is one of a module's variables. */
+    uint64_t id;
+} memory;
+
+/* The live allocation that holds `address`, or NULL. */
+memory *memory_at(CUdeviceptr address);
+bool memory_is_device_address(CUdeviceptr address);
+/* Whether a kernel or a memset in that context can use it. */
+bool memory_is_reachable(const memory *block, const context *from);
+void memory_add_variable(struct module *owner, void *bytes, size_t size);
+void memory_close(memory *block);
+
+/* Code: module.c */
+
+typedef struct module {
+    object base;
+    char *text;
+    size_t text_size;
+    uint8_t *cubin; /* NULL if it was loaded from PTX. */
+    ptx_module *ptx;
+    native_module *native;
+    arena signatures;
+} module;
+
+typedef struct function {
+    object base;
+    module *module;
+    const ptx_function *ptx;
+    const native_kernel *native;
+    ptx_signature signature;
+    uint32_t registers, static_shared_bytes, max_dynamic_shared_bytes;
+} function;
+
+uint32_t function_threads_by_registers(const function *kernel);
+void module_close(module *code);
+
+/* What a queued operation or a graph node does: action.c, copy.c, launch.c */
+
+/* `height` rows of `width` bytes. Empty if `width` is 0. */
+typedef struct span {
+    CUdeviceptr address;
+    size_t width, height, pitch;
+    uint8_t *bytes;
+    memory *memory; /* NULL if it is pageable. */
+} span;
+
+/* Does not change once it is made. */
+struct action {
+    object base;
+    cuda_double_node_kind kind;
+    object_list names; /* The memory, modules and events that must outlive it. */
+    span to, from;
+    void *data; /* A kernel's parameters, or a staged upload. */
+    union {
+        struct {
+            function *function;
+            gpurt_dim3 grid, block;
+            uint32_t shared_bytes;
+        } kernel;
+        struct {
+            uint32_t value, element_size;
+        } fill;
+        struct {
+            CUhostFn function;
+            CUstreamCallback callback;
+            CUstream stream;
+            void *user;
+        } host;
+        struct event *event;
+    };
+};
+
+action *action_new(cuda_double_node_kind kind, context *owner);
+action *action_for_event(cuda_double_node_kind kind, struct event *target);
+CUresult event_node_action(cuda_double_node_kind kind, CUevent handle, action **out);
+const char *action_name(const action *work);
+/* A violation if queued work or a graph still names `item`, which is about to be released. */
+void require_unused(const void *item, const char *what);
+
+CUresult kernel_action(const CUDA_KERNEL_NODE_PARAMS *params, action **out);
+/* The regions of a launch that starts now, for the caller to free. `held` keeps them alive. */
+native_launch kernel_prepare(const action *work, object_list *held);
+CUresult kernel_fault_code(const char *report);
+
+CUresult copy_node_action(const CUDA_MEMCPY3D *params, CUcontext owner, action **out);
+CUresult fill_node_action(const CUDA_MEMSET_NODE_PARAMS *params, CUcontext owner, action **out);
+/* Copies and memsets do their work; other actions do nothing. */
+void transfer_run(const action *work);
+
+/* Queued work: schedule.c, race.c */
+
+struct operation {
+    object base;
+    action *action;
+    object_list after, followers; /* Emptied once it is done. */
+    size_t unmet;                 /* How many of `after` are not done, plus one while it is held. */
+    bool wanted, running, done;
+    bool legacy, blocking; /* The kind of stream it is on. */
+    bool held;
+    CUstream held_stream;
+    unsigned polls_left;
+    uint64_t serial, queued_ns, done_ns, visit;
+    atomic_bool stop;
+    operation *older, *newer; /* Among those not done. */
+};
+
+operation *operation_new(action *work);
+/* `earlier` may be NULL. Only before operation_submit. */
+void operation_follow(operation *later, operation *earlier);
+void operation_submit(operation *op);
+/* Both accept NULL, and report a fault in place of the answer. The wait lets go of the lock. */
+CUresult operation_poll(operation *op);
+CUresult operation_wait(operation *op);
+void operation_release_hold(operation *op);
+
+operation *schedule_newest(void);
+/* Waits for the work of one context, or of all if NULL. */
+void schedule_drain(const context *owner);
+/* Drops the work of contexts that have faulted or ended. */
+void schedule_drop_dead(void);
+void schedule_stop_threads(void);
+
+/* A violation if `op` and an unfinished copy or memset use the same bytes in no set order. */
+void race_check(operation *op);
+
+/* Streams and events: stream.c, event.c */
+
+typedef struct stream {
+    object base;
+    unsigned flags;
+    int priority;
+    bool implicit;   /* The context's legacy stream, or a thread's own. */
+    uint64_t thread; /* Whose own it is, or 0. */
+    operation *tail;
+    capture *capture;
+    object_list frontier; /* The captured nodes that its next work follows. */
+} stream;
+
+typedef struct event {
+    object base;
+    unsigned flags;
+    operation *record;
+    capture *capture; /* If its last record was captured. */
+    object_list frontier;
+} event;
+
+bool stream_is_legacy(const stream *queue);
+CUresult stream_find(CUstream handle, stream **out);
+/* The same, for a call that queues work or waits. */
+CUresult stream_use(CUstream handle, stream **out);
+/* Makes the stream's next operation, for the caller to submit. */
+operation *stream_append(stream *queue, action *work);
+/* Queues or captures the work. */
+CUresult stream_submit(stream *queue, action *work);
+CUresult event_find(CUevent handle, event **out);
+void event_record(event *target, operation *op);
+
+/* Stream capture: capture.c */
+
+/* Each of these ruins the captures that forbid the call. */
+CUresult capture_check_unsafe_call(void);
+CUresult capture_check_legacy(const context *owner);
+CUresult capture_check_context(const context *owner);
+CUresult capture_ruin(capture *taking, CUresult code);
+
+CUresult capture_add(stream *queue, action *work);
+CUresult capture_wait(stream *queue, const event *awaited);
+void capture_close(capture *taking);
+
+/* Graphs: graph.c, graph_exec.c */
+
+typedef struct node {
+    object base;
+    size_t index; /* In its graph. */
+    action *action;
+    object_list after;
+} node;
+
+typedef struct graph {
+    object base;
+    object_list nodes;
+} graph;
+
+graph *graph_new(void);
+node *graph_add(graph *owner, action *work, const object_list *after);
+/* NULL unless it is live and one of these, which are a whole graph's. */
+node *node_find(const object_list *nodes, CUgraphNode handle);
+void graph_close(graph *owner);
+bool graphs_name(const void *item);
+bool execs_name(const void *item);
+void execs_forget_last(void);
+
+#endif
