@@ -17,6 +17,7 @@ action *action_new(cuda_double_node_kind kind, context *owner) {
 action *action_for_event(cuda_double_node_kind kind, event *target) {
     action *work = action_new(kind, target->base.context);
     work->event = target;
+    work->timed = kind == CUDA_DOUBLE_NODE_RECORD && !(target->flags & CU_EVENT_DISABLE_TIMING);
     list_add(&work->names, target);
     return work;
 }

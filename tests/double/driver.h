@@ -211,6 +211,7 @@ struct action {
     cuda_double_node_kind kind;
     object_list names; /* The memory, modules and events that must outlive it. */
     span to, from;
+    bool timed; /* It records an event that has timing. */
     void *data; /* A kernel's parameters, or a staged upload. */
     union {
         struct {
@@ -257,6 +258,7 @@ struct operation {
     size_t unmet;                 /* How many of `after` are not done, plus one while it is held. */
     bool wanted, running, done;
     bool legacy, blocking; /* The kind of stream it is on. */
+    bool timed, prompt;    /* It sets a timing event; it is next to one, or is one. */
     bool held;
     CUstream held_stream;
     unsigned polls_left;

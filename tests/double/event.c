@@ -60,7 +60,10 @@ static CUresult record(CUevent event_handle, CUstream stream_handle, unsigned fl
         list_merge(&target->frontier, &queue->frontier);
         return CUDA_SUCCESS;
     }
-    operation *op = stream_append(queue, action_new(CUDA_DOUBLE_NODE_EMPTY, queue->base.context));
+    /* Unlike a record node, it does not name the event, which may be destroyed meanwhile. */
+    action *mark = action_new(CUDA_DOUBLE_NODE_EMPTY, queue->base.context);
+    mark->timed = !(target->flags & CU_EVENT_DISABLE_TIMING);
+    operation *op = stream_append(queue, mark);
     event_record(target, op);
     operation_submit(op);
     return CUDA_SUCCESS;

@@ -3,7 +3,10 @@
  * An operation starts only once it is wanted: the host waits for it or for something after it, has
  * polled it a few times, or has ignored it for long. Operations then run one at a time, so that a
  * seed repeats an order. A kernel or host function runs on a worker thread, and loses its turn if
- * it takes long, so that it holds up only what is ordered after it. */
+ * it takes long, so that it holds up only what is ordered after it.
+ *
+ * Timing events are the exception: no delay comes between one and its neighbours, so that what
+ * they measure is the work and not the double's idling. */
 #include "driver.h"
 
 enum { MAX_PENDING = 1024, MAX_POLLS = 3, TURN_MS = 10, TIMER_STEP_NS = 500 };
@@ -37,13 +40,16 @@ operation *operation_new(action *work) {
     static uint64_t last_serial;
     operation *op = object_new(sizeof *op, work->base.context, operation_finalize);
     op->action = object_retain(work);
+    op->timed = work->timed;
     op->serial = ++last_serial;
     op->polls_left = 1 + (unsigned)driver_choose(MAX_POLLS);
     return op;
 }
 
 void operation_follow(operation *later, operation *earlier) {
-    if (earlier == NULL || earlier->done) return;
+    if (earlier == NULL) return;
+    later->prompt |= earlier->timed || later->timed;
+    if (earlier->done) return;
     list_add(&later->after, earlier);
     list_add(&earlier->followers, later);
     later->unmet++;
@@ -54,7 +60,9 @@ static bool is_dead(const operation *op) {
 }
 
 static void meet_one(operation *op) {
-    if (!op->done && --op->unmet == 0 && op->wanted) list_add(&ready, op);
+    if (op->done || --op->unmet > 0) return;
+    op->wanted |= op->prompt;
+    if (op->wanted) list_add(&ready, op);
 }
 
 static void finish(operation *op) {
@@ -101,9 +109,10 @@ static void demand(operation *target) {
     advance();
 }
 
-/* Host functions share one thread. */
 static bool can_start(const operation *op) {
-    return !op->done && !(op->action->kind == CUDA_DOUBLE_NODE_HOST && host_function_runs);
+    /* Host functions share one thread. */
+    if (op->action->kind == CUDA_DOUBLE_NODE_HOST && host_function_runs) return false;
+    return turn == NULL || op->prompt;
 }
 
 /* Mostly the newest, which is the opposite of what the caller had in mind. */
@@ -118,11 +127,12 @@ static operation *take_ready(void) {
         operation *op = ready.items[i];
         if (!can_start(op)) continue;
         seen++;
-        if (chosen == NULL ||
+        if (chosen == NULL || op->prompt ||
             (at_random ? driver_choose(seen) == 0 : op->serial > chosen->serial)) {
             chosen = op;
             index = i;
         }
+        if (op->prompt) break;
     }
     if (chosen != NULL) list_remove(&ready, index);
     return chosen;
@@ -211,7 +221,7 @@ static void hand_to_worker(operation *op) {
 }
 
 static void advance(void) {
-    for (operation *op; !driver_exited && turn == NULL && (op = take_ready()) != NULL;) {
+    for (operation *op; !driver_exited && (op = take_ready()) != NULL;) {
         cuda_double_node_kind kind = op->action->kind;
         if (kind == CUDA_DOUBLE_NODE_KERNEL || kind == CUDA_DOUBLE_NODE_HOST) {
             hand_to_worker(op);
@@ -251,7 +261,7 @@ void operation_submit(operation *op) {
     if (clock_sleeps) pthread_cond_signal(&clock_wake);
     clock_started = true;
     clock_sleeps = false;
-    if (++pending_count > MAX_PENDING) demand(op);
+    if (++pending_count > MAX_PENDING || (op->prompt && op->unmet == 0)) demand(op);
 }
 
 CUresult operation_poll(operation *op) {
