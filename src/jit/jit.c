@@ -35,12 +35,13 @@ static gpurt_status obtain_record(disk_cache *cache, const compile_input *input,
     if (input->sources.is_uncertain || input->options.reads_files) cache = NULL;
     digest key = key_of(input);
     size_t size;
-    out->storage = disk_cache_get(cache, key, &size);
-    if (out->storage != NULL && record_decode(out->storage, size, out)) {
+    void *cached = disk_cache_get(cache, key, &size);
+    if (cached != NULL && record_decode(cached, size, out)) {
+        out->storage = cached;
         out->cache_hit = !out->compiled;
         return GPURT_OK;
     }
-    jit_output_free(out);
+    free(cached);
 
     compile_result result;
     gpurt_status status = compile_run(input, &result, error);
