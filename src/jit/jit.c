@@ -109,5 +109,8 @@ gpurt_status jit_compile(disk_cache *cache, const jit_request *request, jit_outp
 
 void jit_output_free(jit_output *output) {
     free(output->storage);
-    *output = (jit_output){.log = "", .compiled = output->compiled, .cache_hit = output->cache_hit};
+    output->storage = NULL;
+    output->cubin = output->ptx = output->instance_symbol = NULL;
+    output->cubin_size = output->ptx_size = 0;
+    output->log = "";
 }
