@@ -1,0 +1,222 @@
+/* The slow half of checking an access: it finds the memory, opens the site's window onto it so that
+ * the next access there is fast, or else explains the fault. */
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "native/worker.h"
+
+/* An address further than this from a buffer is not blamed on it. */
+#define NEAR_BYTES (UINT64_C(1) << 28)
+
+typedef enum area_kind {
+    AREA_REGION,
+    AREA_VARIABLE,
+    AREA_SHARED,
+    AREA_LOCAL,
+    AREA_PARAMS
+} area_kind;
+
+/* Any piece of memory that a thread can address. */
+typedef struct area {
+    area_kind kind;
+    uint32_t index; /* Of the region or the variable. */
+    uint64_t start, size;
+    uintptr_t memory;
+    uint8_t *shadow;
+    bool writable;
+} area;
+
+typedef struct access {
+    native_site site;
+    uint64_t address, size;
+} access;
+
+static area region_area(const native_launch *launch, size_t index) {
+    const native_region *region = &launch->regions[index];
+    uint8_t *shadow = launch->kernel->module->options.checked ? region->shadow : NULL;
+    return (area){AREA_REGION,     (uint32_t)index,           region->address,
+                  region->size,    (uintptr_t)region->memory, shadow,
+                  region->writable};
+}
+
+/* The area that an address can only be meant for, if there is one. */
+static bool find_own_area(const native_worker *worker, const access *access, area *out) {
+    const native_kernel *kernel = worker->launch->kernel;
+    ptx_space space = access->site.space;
+    /* Rounded, so that an address just below a space counts as its own. */
+    uint64_t base = (access->address + (UINT64_C(1) << 39)) >> 40 << 40;
+    if (space == PTX_SHARED || (space == PTX_GENERIC && base == NATIVE_SHARED_BASE)) {
+        *out = (area){
+            AREA_SHARED, 0,   base, worker->block.shared_bytes, (uintptr_t)worker->block.shared,
+            NULL,        true};
+    } else if (space == PTX_LOCAL || (space == PTX_GENERIC && base == NATIVE_LOCAL_BASE) ||
+               (space == PTX_PARAM && base == 0)) {
+        *out = (area){
+            AREA_LOCAL, 0,   base, worker->thread->now.local_end, (uintptr_t)worker->thread->local,
+            NULL,       true};
+    } else if (base == NATIVE_PARAM_BASE) {
+        *out = (area){
+            AREA_PARAMS, 0,    base, kernel->code->param_bytes, (uintptr_t)worker->block.params,
+            NULL,        false};
+    } else {
+        const native_module *module = kernel->module;
+        uint32_t index = variables_find(&module->variables, access->address);
+        if (index == PTX_NONE) return false;
+        const ptx_variable *variable = &module->ptx->variables[index];
+        uintptr_t start = (uintptr_t)module->variables.memory + module->variables.offsets[index];
+        *out = (area){AREA_VARIABLE,
+                      index,
+                      start,
+                      variable->size,
+                      start,
+                      NULL,
+                      variable->space == PTX_GLOBAL};
+    }
+    return true;
+}
+
+static bool holds(const area *area, const access *access) {
+    return area->size >= access->size && access->address - area->start <= area->size - access->size;
+}
+
+static bool allows(const area *area, const access *access) {
+    return holds(area, access) && (area->writable || !(access->site.effects & NATIVE_WRITES));
+}
+
+static bool find_area(const native_worker *worker, const access *access, area *out) {
+    for (size_t i = 0; i < worker->launch->region_count; i++) {
+        *out = region_area(worker->launch, i);
+        if (allows(out, access) && access->site.space <= PTX_CONST) return true;
+    }
+    return find_own_area(worker, access, out) && allows(out, access);
+}
+
+static native_window *window_of(const native_worker *worker, native_site site) {
+    bool has_one = site.window != NO_WINDOW && site.space != PTX_SHARED && site.space != PTX_LOCAL;
+    return has_one ? &worker->block.windows[site.window] : NULL;
+}
+
+static uint64_t distance(const area *area, uint64_t address) {
+    if (address < area->start) return area->start - address + 1;
+    return address - area->start < area->size ? 0 : address - area->start - area->size + 1;
+}
+
+/* The region that holds the address; else the one that the site used last; else the nearest. */
+static bool find_culprit(const native_worker *worker, const access *access, area *out) {
+    if (find_own_area(worker, access, out)) return true;
+    const native_window *window = window_of(worker, access->site);
+    uint64_t best = NEAR_BYTES;
+    for (size_t i = 0; i < worker->launch->region_count; i++) {
+        area region = region_area(worker->launch, i);
+        uint64_t away = distance(&region, access->address);
+        if (away < NEAR_BYTES && window != NULL && distance(&region, window->start) == 0) {
+            away = MIN(away, 1);
+        }
+        if (away >= best) continue;
+        best = away;
+        *out = region;
+    }
+    return best < NEAR_BYTES;
+}
+
+static void add_area_name(const native_worker *worker, const area *area, text_buffer *out) {
+    const native_launch *launch = worker->launch;
+    switch (area->kind) {
+    case AREA_SHARED: text_add(out, "shared memory"); break;
+    case AREA_LOCAL: text_add(out, "local memory"); break;
+    case AREA_PARAMS: text_add(out, "the block of parameters"); break;
+    case AREA_VARIABLE:
+        text_printf(out, "variable `%s`", launch->kernel->module->ptx->variables[area->index].name);
+        break;
+    case AREA_REGION: {
+        const native_region *region = &launch->regions[area->index];
+        if (region->argument == NATIVE_NO_ARGUMENT) {
+            text_printf(out, "the buffer at 0x%" PRIx64, region->address);
+        } else {
+            text_printf(out, "%s %u", region->indirect ? "indirect buffer" : "argument",
+                        region->argument);
+        }
+    }
+    }
+}
+
+/* `area` may be NULL. */
+static COLD uint64_t report(native_worker *worker, const access *access, const area *area,
+                            const char *problem, const char *advice) {
+    static const char *const verbs[] = {"", "load", "store", "atomic"};
+    text_buffer text = {0};
+    text_printf(&text, "%s %s of %" PRIu64 " byte%s at ", problem, verbs[access->site.effects],
+                access->size, access->size == 1 ? "" : "s");
+    if (area == NULL) {
+        text_printf(&text, "address 0x%" PRIx64 ", which is in no buffer of this launch",
+                    access->address);
+    } else {
+        /* Addresses within shared and local memory wrap at 32 bits. */
+        int64_t offset = (int64_t)(access->address - area->start);
+        text_printf(&text, "offset %" PRId64 " of ", area->start == 0 ? (int32_t)offset : offset);
+        add_area_name(worker, area, &text);
+        text_printf(&text, ", which has %" PRIu64 " bytes%s", area->size, advice);
+    }
+    worker->thread->instruction = access->site.instruction;
+    fault(worker, "%s", text.failed ? problem : text.data);
+    text_discard(&text);
+    return 0;
+}
+
+static COLD uint64_t refuse(native_worker *worker, const access *access) {
+    area area;
+    if (!find_culprit(worker, access, &area))
+        return report(worker, access, NULL, "out-of-bounds", "");
+    if (!holds(&area, access)) return report(worker, access, &area, "out-of-bounds", "");
+    if (access->address % access->size != 0) return report(worker, access, &area, "misaligned", "");
+    return report(worker, access, &area, "forbidden",
+                  allows(&area, access) ? " and is in another state space" : " and is read-only");
+}
+
+/* Other host threads may be at the same bytes. */
+static bool keep_shadow(uint8_t *shadow, const access *access) {
+    for (uint64_t i = 0; i < access->size && (access->site.effects & NATIVE_READS); i++) {
+        if (__atomic_load_n(&shadow[i], __ATOMIC_RELAXED) == NATIVE_BYTE_UNWRITTEN) return false;
+    }
+    for (uint64_t i = 0; i < access->size && (access->site.effects & NATIVE_WRITES); i++) {
+        __atomic_store_n(&shadow[i], NATIVE_BYTE_STORED, __ATOMIC_RELAXED);
+    }
+    return true;
+}
+
+/* A window stays empty where each access must come here: onto memory with a shadow, and onto
+ * local memory, which differs from thread to thread. */
+static void open_window(native_window *window, const area *area, const access *access) {
+    uint64_t skipped = -area->start & (access->size - 1);
+    bool stays_empty = area->shadow != NULL || area->kind == AREA_LOCAL;
+    *window = (native_window){area->start + skipped,
+                              stays_empty ? 0 : (area->size - skipped) >> access->site.size_log2,
+                              area->memory + skipped};
+}
+
+uint64_t memory_reach(native_block *block, uint64_t address, uint64_t site) {
+    native_worker *worker = worker_of(block);
+    access access = {{.packed = site}, address, 0};
+    access.size = UINT64_C(1) << access.site.size_log2;
+    area area;
+    if ((address & (access.size - 1)) != 0 || !find_area(worker, &access, &area)) {
+        return refuse(worker, &access);
+    }
+    uint64_t offset = address - area.start;
+    if (area.shadow != NULL && !keep_shadow(area.shadow + offset, &access)) {
+        return report(worker, &access, &area, "uninitialised", ": nothing has written there");
+    }
+    native_window *window = window_of(worker, access.site);
+    if (window != NULL) open_window(window, &area, &access);
+    return area.memory + offset;
+}
+
+void *memory_access(native_worker *worker, ptx_space space, uint64_t address, uint32_t size,
+                    uint32_t effects) {
+    native_site site = {.instruction = worker->thread->instruction,
+                        .window = NO_WINDOW,
+                        .size_log2 = (uint32_t)__builtin_ctz(size),
+                        .effects = effects,
+                        .space = space};
+    return (void *)(uintptr_t)memory_reach(&worker->block, address, site.packed);
+}

@@ -1,0 +1,159 @@
+/* What the library and the code that it generates agree on. Both are compiled against this file;
+ * the rest of this folder is compiled into kernels only. */
+#ifndef GPURT_NATIVE_RUNTIME_ABI_H
+#define GPURT_NATIVE_RUNTIME_ABI_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+/* The generic address of each space's first byte. No process has memory up there. */
+#define NATIVE_SHARED_BASE UINT64_C(0x7E10000000000000)
+#define NATIVE_LOCAL_BASE UINT64_C(0x7E20000000000000)
+#define NATIVE_PARAM_BASE UINT64_C(0x7E30000000000000)
+#define NATIVE_FUNCTION_BASE UINT64_C(0x7E40000000000000) /* Plus its index in the module. */
+
+enum {
+    NATIVE_WARP_SIZE = 32,
+    NATIVE_SLOT_BYTES = 16, /* A call's results, then its arguments, start at multiples of this. */
+    NATIVE_PATIENCE = 64,   /* Turns of a loop that may be a spin, before the others get to run. */
+};
+
+enum { ROUND_NEAREST, ROUND_ZERO, ROUND_DOWN, ROUND_UP, ROUND_AWAY };
+
+/* Why a thread's code returned, or what it asks of `serve`. The operands are in the thread. */
+typedef enum native_request {
+    NATIVE_FAILED, /* The fault is already reported. */
+    NATIVE_STOPPED,
+    NATIVE_EXIT,
+    NATIVE_RETURN,
+
+    /* Served on the spot. */
+    NATIVE_TRAP,
+    NATIVE_BAD_BRANCH,    /* index */
+    NATIVE_PRINTF,        /* offset of the slots */
+    NATIVE_ASSERT,        /* offset of the slots */
+    NATIVE_COPY,          /* shared address, global address, size, bytes to read */
+    NATIVE_ALLOCA,        /* size, alignment -> local address */
+    NATIVE_STACK_RESTORE, /* local address */
+
+    /* From here on the thread is suspended. */
+    NATIVE_CALL, /* offset of the slots, their size, function */
+    NATIVE_YIELD,
+    NATIVE_SLEEP,          /* nanoseconds */
+    NATIVE_CONVERGE,       /* Lets the lanes that are behind catch up. */
+    NATIVE_ACTIVE_MASK,    /* -> the lanes that came here together */
+    NATIVE_BARRIER,        /* number, threads or 0, vote -> true votes, whether all were */
+    NATIVE_BARRIER_ARRIVE, /* number, threads */
+
+    /* From here on the first operand is the mask of the lanes that take part. */
+    NATIVE_WARP_SYNC,
+    NATIVE_BALLOT,     /* vote -> the true lanes, the lanes */
+    NATIVE_MATCH,      /* value -> the lanes with the same one, the lanes */
+    NATIVE_SHUFFLE_UP, /* value, lane, bounds -> value, whether the lane was in bounds */
+    NATIVE_SHUFFLE_DOWN,
+    NATIVE_SHUFFLE_BUTTERFLY,
+    NATIVE_SHUFFLE_INDEX,
+    NATIVE_REDUCE_ADD, /* value, extended to 64 bits -> value */
+    NATIVE_REDUCE_MIN,
+    NATIVE_REDUCE_MAX,
+    NATIVE_REDUCE_AND,
+    NATIVE_REDUCE_OR,
+    NATIVE_REDUCE_XOR,
+} native_request;
+
+enum { NATIVE_READS = 1, NATIVE_WRITES = 2 };
+
+/* An access in the code, packed so that naming it takes one machine instruction. */
+typedef union native_site {
+    struct {
+        uint32_t instruction;
+        uint32_t window : 24;
+        uint32_t size_log2 : 3;
+        uint32_t effects : 2; /* NATIVE_READS, NATIVE_WRITES. */
+        uint32_t space : 3;   /* A ptx_space. */
+    };
+    uint64_t packed;
+} native_site;
+
+/* Where one access last found memory: `count` aligned places of its size that it may use. */
+typedef struct native_window {
+    uint64_t start, count;
+    uint64_t memory;
+} native_window;
+
+typedef struct native_block native_block;
+typedef struct native_thread native_thread;
+
+typedef struct native_function {
+    /* Runs a thread from its `resume` point until it has a request. */
+    native_request (*run)(native_block *block, native_thread *thread, void *registers);
+    uint32_t index;          /* In the module. */
+    uint32_t register_bytes; /* Of the registers that outlast a suspension. */
+    uint32_t slot_bytes;     /* Its results and parameters, with which its local memory starts. */
+    uint32_t local_bytes, local_align;
+} native_function;
+
+/* A compiled kernel. An object exports an array of pointers to these, `native_kernels`. */
+typedef struct native_code {
+    const native_function *functions; /* The kernel, then whatever it may call. */
+    uint32_t function_count;
+    uint32_t window_count;
+    uint32_t param_bytes;
+    uint32_t shared_bytes;         /* Static; dynamic shared memory follows. */
+    uint32_t declared_local_bytes; /* Without the slots of calls. */
+    bool suspends;                 /* If not, each thread runs to its end at once. */
+    bool grows_stack;
+} native_code;
+
+/* One call in progress. */
+typedef struct native_activation {
+    _Alignas(16) const native_function *function; /* Registers of any width follow one. */
+    void *registers;
+    uint32_t resume; /* 0 at the function's start. */
+    uint32_t local_base, local_end;
+    /* While it is in a call: where that is, and the local address that results go back to. */
+    uint32_t call_instruction, callee_slots;
+} native_activation;
+
+struct native_thread {
+    native_activation now;
+    uint8_t *local;
+    uint32_t x, y, z, index;
+    uint32_t patience;
+    uint32_t depth; /* Of calls. */
+    native_request request;
+    uint32_t instruction; /* That made the request. */
+    uint64_t operands[4];
+    uint64_t results[2];
+};
+
+typedef enum native_arithmetic {
+    NATIVE_FMA,
+    NATIVE_ADD,
+    NATIVE_MULTIPLY,
+    NATIVE_DIVIDE,
+    NATIVE_ROOT
+} native_arithmetic;
+
+/* Generated code links to nothing; this is all that it can call. */
+typedef struct native_services {
+    /* For an access that missed its fast check. Returns where the bytes are, or 0 on a fault. */
+    uint64_t (*reach)(native_block *block, uint64_t address, uint64_t site);
+    bool (*serve)(native_block *block, native_request request);
+    uint64_t (*now_ns)(void);
+    double (*rounded)(native_arithmetic operation, int rounding, double a, double b, double c);
+    float (*exp2)(float), (*log2)(float), (*sin)(float), (*cos)(float), (*tanh)(float);
+} native_services;
+
+struct native_block {
+    native_services services;
+    const volatile bool *stop;
+    const uint8_t *params;
+    uint8_t *shared;
+    native_window *windows;
+    uint64_t variables, constant_bytes; /* The address of the module's; constants come first. */
+    uint32_t shared_bytes, dynamic_shared_bytes;
+    uint32_t grid[3], size[3], index[3];
+};
+
+#endif

@@ -1,0 +1,224 @@
+/* What threads do together: the warp's intrinsics, reconvergence, and barriers. */
+#include <inttypes.h>
+
+#include "native/worker.h"
+
+/* How many turns `activemask` waits for lanes that are in a loop that may be a spin. */
+enum { REJOIN_ROUNDS = 64 };
+
+static native_thread *first_of(const warp *warp, uint32_t lanes) {
+    return &warp->threads[__builtin_ctz(lanes)];
+}
+
+static void give(const warp *warp, uint32_t lanes, uint64_t first, uint64_t second) {
+    EACH_LANE(lane, lanes) {
+        warp->threads[lane].results[0] = first;
+        warp->threads[lane].results[1] = second;
+    }
+}
+
+/* Those of `lanes` whose operand `index` is `value`. */
+static uint32_t lanes_with(const warp *warp, uint32_t lanes, uint32_t index, uint64_t value) {
+    uint32_t found = 0;
+    EACH_LANE(lane, lanes)
+    found |= (uint32_t)(warp->threads[lane].operands[index] == value) << lane;
+    return found;
+}
+
+/* A lane that takes no part is read as 0. */
+static void shuffle(const warp *warp, uint32_t lanes, native_request request) {
+    EACH_LANE(lane, lanes) {
+        native_thread *thread = &warp->threads[lane];
+        int32_t self = (int32_t)lane, operand = (int32_t)(thread->operands[2] & 31);
+        int32_t segment = (int32_t)(thread->operands[3] >> 8 & 31);
+        int32_t bound = (self & segment) | ((int32_t)(thread->operands[3] & 31) & ~segment);
+        int32_t source = request == NATIVE_SHUFFLE_UP     ? self - operand
+                         : request == NATIVE_SHUFFLE_DOWN ? self + operand
+                         : request == NATIVE_SHUFFLE_BUTTERFLY
+                             ? self ^ operand
+                             : (self & segment) | (operand & ~segment);
+        bool in_bounds = request == NATIVE_SHUFFLE_UP ? source >= bound : source <= bound;
+        if (!in_bounds) source = self;
+        thread->results[0] = lanes >> source & 1 ? warp->threads[source].operands[1] : 0;
+        thread->results[1] = in_bounds;
+    }
+}
+
+static int64_t combine(native_request request, int64_t a, int64_t b) {
+    switch (request) {
+    case NATIVE_REDUCE_ADD: return a + b;
+    case NATIVE_REDUCE_MIN: return MIN(a, b);
+    case NATIVE_REDUCE_MAX: return MAX(a, b);
+    case NATIVE_REDUCE_AND: return a & b;
+    case NATIVE_REDUCE_OR: return a | b;
+    default: return a ^ b;
+    }
+}
+
+static void carry_out(const warp *warp, uint32_t lanes, native_request request) {
+    if (request == NATIVE_BALLOT) {
+        give(warp, lanes, lanes_with(warp, lanes, 1, true), lanes);
+    } else if (request == NATIVE_MATCH) {
+        for (uint32_t left = lanes, same; left != 0; left &= ~same) {
+            same = lanes_with(warp, left, 1, first_of(warp, left)->operands[1]);
+            give(warp, same, same, lanes);
+        }
+    } else if (request >= NATIVE_REDUCE_ADD) {
+        int64_t total = (int64_t)first_of(warp, lanes)->operands[1];
+        EACH_LANE(lane, lanes & (lanes - 1)) {
+            total = combine(request, total, (int64_t)warp->threads[lane].operands[1]);
+        }
+        give(warp, lanes, (uint64_t)total, 0);
+    } else if (request != NATIVE_WARP_SYNC) {
+        shuffle(warp, lanes, request);
+    }
+}
+
+static void release(warp *warp, uint32_t lanes) {
+    warp->waiting &= ~lanes;
+    warp->ready |= lanes;
+}
+
+static void open_if_complete(native_worker *worker, barrier *barrier) {
+    if (barrier->arrived < (barrier->expected != 0 ? barrier->expected : worker->live_warps))
+        return;
+    EACH_LANE(index, barrier->blocked) {
+        warp *warp = &worker->warps[index];
+        give(warp, warp->live, barrier->votes, barrier->votes == barrier->voters);
+        warp->ready = warp->live;
+    }
+    *barrier = (struct barrier){0};
+}
+
+/* A barrier counts warps, and a warp arrives once all of its live lanes have. */
+static bool arrive(native_worker *worker, warp *warp) {
+    const native_thread *thread = worker->thread;
+    uint64_t number = thread->operands[0], threads = thread->operands[1];
+    if (number >= BARRIER_COUNT || threads % NATIVE_WARP_SIZE != 0) {
+        return fault(worker,
+                     "barrier %" PRIu64 " for %" PRIu64 " threads: there are barriers 0 to 15, for "
+                     "multiples of 32 threads",
+                     number, threads);
+    }
+    barrier *barrier = &worker->barriers[number];
+    uint32_t warps = (uint32_t)(threads / NATIVE_WARP_SIZE);
+    barrier->expected = warps == worker->warp_count ? 0 : warps;
+    barrier->arrived++;
+    warp->waiting = 0;
+    if (thread->request == NATIVE_BARRIER_ARRIVE) {
+        warp->ready = warp->live;
+    } else {
+        barrier->blocked |= 1U << (warp - worker->warps);
+        EACH_LANE(lane, warp->live) {
+            barrier->votes += (uint32_t)warp->threads[lane].operands[2];
+            barrier->voters++;
+        }
+    }
+    open_if_complete(worker, barrier);
+    return true;
+}
+
+void warp_retire(native_worker *worker) {
+    worker->live_warps--;
+    for (barrier *at = worker->barriers; at < worker->barriers + BARRIER_COUNT; at++) {
+        if (at->arrived > 0) open_if_complete(worker, at);
+    }
+}
+
+/* The lanes that a waiting thread needs, and those of them that are there. */
+static uint32_t lanes_needed(const warp *warp, const native_thread *thread) {
+    return thread->request >= NATIVE_WARP_SYNC ? warp->live & (uint32_t)thread->operands[0]
+                                               : warp->live;
+}
+
+static uint32_t lanes_present(const warp *warp, const native_thread *thread) {
+    uint32_t present = 0;
+    EACH_LANE(lane, warp->waiting & lanes_needed(warp, thread)) {
+        const native_thread *other = &warp->threads[lane];
+        present |= (uint32_t)(other->request == thread->request &&
+                              other->operands[0] == thread->operands[0])
+                   << lane;
+    }
+    return present;
+}
+
+/* Lanes in a deeper call, or earlier in the code, may yet reach where the others are. */
+static bool is_behind(const native_thread *a, const native_thread *b) {
+    return a->depth != b->depth ? a->depth > b->depth : a->instruction < b->instruction;
+}
+
+/* Of lanes that wait for nobody in particular, those furthest behind go on together. */
+static void converge(warp *warp, uint32_t lanes) {
+    const native_thread *last = first_of(warp, lanes);
+    EACH_LANE(lane, lanes) {
+        if (is_behind(&warp->threads[lane], last)) last = &warp->threads[lane];
+    }
+    if (last->request == NATIVE_ACTIVE_MASK && warp->resting != 0 &&
+        warp->rounds_waited++ < REJOIN_ROUNDS) {
+        return;
+    }
+    uint32_t together = 0;
+    EACH_LANE(lane, lanes) {
+        const native_thread *thread = &warp->threads[lane];
+        together |=
+            (uint32_t)(thread->now.function == last->now.function && !is_behind(last, thread))
+            << lane;
+    }
+    if (last->request == NATIVE_ACTIVE_MASK) warp->rounds_waited = 0;
+    give(warp, together, together, 0);
+    release(warp, together);
+}
+
+bool warp_resolve(native_worker *worker, warp *warp) {
+    uint32_t converging = 0;
+    for (uint32_t left = warp->waiting, group; left != 0; left &= ~group) {
+        native_thread *thread = worker->thread = first_of(warp, left);
+        uint32_t self = left & -left;
+        if (thread->request < NATIVE_BARRIER) {
+            converging |= group = self;
+            continue;
+        }
+        group = lanes_present(warp, thread);
+        if ((group & self) == 0) {
+            return fault(worker, "lane %d is not in its own member mask, 0x%08" PRIx64,
+                         __builtin_ctz(self), thread->operands[0]);
+        }
+        if (group != lanes_needed(warp, thread)) continue;
+        if (thread->request < NATIVE_WARP_SYNC) return arrive(worker, warp);
+        carry_out(warp, group, thread->request);
+        release(warp, group);
+    }
+    if (converging != 0 && warp->ready == 0) converge(warp, converging);
+    return true;
+}
+
+static bool report_split_warp(native_worker *worker, const warp *warp) {
+    const native_thread *thread = worker->thread = first_of(warp, warp->waiting);
+    uint32_t missing = lanes_needed(warp, thread) & ~lanes_present(warp, thread);
+    text_buffer place = {0};
+    fault_add_place(worker, first_of(warp, missing), &place);
+    fault(worker,
+          "deadlock: a %s can never complete: it needs lanes 0x%08x of the warp, but lane %d waits "
+          "for something else, at %s",
+          thread->request < NATIVE_WARP_SYNC ? "barrier" : "warp-wide operation", missing,
+          __builtin_ctz(missing), place.failed ? "another place" : place.data);
+    text_discard(&place);
+    return false;
+}
+
+bool warp_report_deadlock(native_worker *worker) {
+    const warp *blocked = worker->warps;
+    for (uint32_t i = worker->warp_count; i-- > 0;) {
+        const warp *warp = &worker->warps[i];
+        if (warp->waiting != 0) return report_split_warp(worker, warp);
+        if (warp->live != 0) blocked = warp;
+    }
+    worker->thread = first_of(blocked, blocked->live);
+    uint64_t number = worker->thread->operands[0];
+    const barrier *barrier = &worker->barriers[number];
+    uint32_t expected = barrier->expected != 0 ? barrier->expected : worker->live_warps;
+    return fault(worker,
+                 "deadlock: barrier %" PRIu64 " can never complete: it waits for %u warps, %u "
+                 "arrived, and no other will",
+                 number, expected, barrier->arrived);
+}
