@@ -70,21 +70,21 @@ static bool apply_call(flow_frame *frame, const ptx_instruction *in) {
 
 static bool apply_mov(flow_frame *frame, const ptx_instruction *in) {
     const ptx_operand *to = &in->operands[0], *from = &in->operands[1];
-    if (to->item_count == 0 && from->item_count == 0)
-        return result(frame, in, source(frame, in, 1));
-    unsigned size = size_of(in->types[0]);
-    if (size > WORD || in->vector > 1) return false;
+    unsigned size = size_of(in->types[0]), count = MAX(to->item_count, from->item_count);
+    if (count == 0) return result(frame, in, source(frame, in, 1));
+    unsigned part = size / count;
+    if (size == 0 || size > WORD || part * count != size || in->vector > 1) return false;
 
     if (to->kind == PTX_OPERAND_VECTOR) {
         flow_value whole = source(frame, in, 1);
-        for (unsigned i = 0, part = size / to->item_count; i < to->item_count; i++)
+        for (unsigned i = 0; i < to->item_count; i++)
             flow_write(frame, &to->items[i],
                        flow_move_bytes(frame->flow, &whole, i * part, part, 0));
         return true;
     }
     if (from->kind != PTX_OPERAND_VECTOR) return false;
     flow_value whole = FLOW_NUMBER;
-    for (unsigned i = 0, part = size / from->item_count; i < from->item_count; i++) {
+    for (unsigned i = 0; i < from->item_count; i++) {
         flow_value item = flow_read(frame, &from->items[i]);
         splice(frame->flow, &whole, &item, 0, part, i * part);
     }

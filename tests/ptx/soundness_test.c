@@ -36,6 +36,7 @@ TEST(halves_are_followed_until_they_are_computed_with) {
           "iE i");
     check("mov.b64 {%r0, _}, %p; mov.b64 {_, %r1}, %q; mov.b64 %d0, {%r0, %r1}; st.u8 [%d0], 1;",
           "iE iE");
+    check("mov.b64 {%r0, %r1, %r2}, %p;", "iE i");
     check("ld.param.u32 %r0, [q + 4]; st.shared.u32 [0], %r0;", "i iE");
     check("shr.u64 %d0, %p, 3; shl.b64 %d0, %d0, 3; st.u8 [%d0], 1;", "iE i");
 }
