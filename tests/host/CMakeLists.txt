@@ -1,4 +1,1 @@
-if(NOT TARGET gpurt_host)
-  return()
-endif()
 gpurt_unit_test(host_backend queues.c grids.c devices.c rig.c)
