@@ -51,7 +51,7 @@ static outcome add_distance(const variant *op, const uint64_t *x) {
 
 static outcome divide(const variant *op, const uint64_t *x) {
     wide a = integer_operand(op, x, 0), b = integer_operand(op, x, 1);
-    if (b == 0) return (outcome){.bits = UINT64_MAX, .host_only = true};
+    if (b == 0) return (outcome){.bits = has(op, "div") ? UINT64_MAX : x[0], .host_only = true};
     outcome result = exactly(has(op, "div") ? a / b : a % b);
     result.host_only = integer_clamped(op->result, a / b) != a / b;
     return result;
