@@ -17,3 +17,5 @@ target_link_libraries(cuda_double PRIVATE gpurt_internals)
 # It exports the driver's calls and its controls, and nothing of the library inside it. Its threads
 # and its verdict at exit must outlive a dlclose.
 target_link_options(cuda_double PRIVATE LINKER:--exclude-libs,ALL LINKER:-z,nodelete)
+
+add_subdirectory(tests)

@@ -19,12 +19,13 @@ typedef struct call_info {
     unsigned traits;
 } call_info;
 
-/* Compiles only if the function has the type that cudaTypedefs.h gives to that version. */
-#define AS_TYPE(type, function) _Generic(function, type : (any_function)(function))
-
+/* Compiles only if each function has the type that cudaTypedefs.h gives to that version. */
 static const call_info calls[CALL_COUNT] = {
 #define CALL(name, version, oldest, traits) \
-    {#name, AS_TYPE(PFN_##name##_v##version, name), version, oldest, traits},
+    {#name,                                 \
+     _Generic(name, PFN_##name##_v##version \
+              : (any_function)(name)),      \
+     version, oldest, traits},
 #include "calls.def"
 #undef CALL
 };

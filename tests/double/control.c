@@ -46,22 +46,22 @@ void cuda_double_inject_fault(int device, int code, bool poison_others) {
     }
 }
 
-void cuda_double_hold(void *handle) {
+void cuda_double_hold(void *stream_handle) {
     LOCK_DRIVER();
     stream *queue;
-    if (stream_find(handle, &queue) != CUDA_SUCCESS) return;
+    if (stream_find(stream_handle, &queue) != CUDA_SUCCESS) return;
     operation *gate = stream_append(queue, action_new(CUDA_DOUBLE_NODE_EMPTY, queue->base.context));
     gate->held = true;
-    gate->held_stream = handle;
+    gate->held_stream = stream_handle;
     gate->unmet++;
     operation_submit(gate);
 }
 
-void cuda_double_release(void *handle) {
+void cuda_double_release(void *stream_handle) {
     LOCK_DRIVER();
     object_list gates = {0};
     for (operation *op = schedule_newest(); op != NULL; op = op->older) {
-        if (op->held && op->held_stream == handle) list_add(&gates, op);
+        if (op->held && op->held_stream == stream_handle) list_add(&gates, op);
     }
     for (size_t i = 0; i < gates.count; i++) operation_release_hold(gates.items[i]);
     list_clear(&gates);

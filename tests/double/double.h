@@ -63,8 +63,8 @@ bool cuda_double_cancel_failure(void);
 void cuda_double_inject_fault(int device, int code, bool poison_others);
 
 /* Work queued on the CUstream from now on does not start until the release. Others go on. */
-void cuda_double_hold(void *stream);
-void cuda_double_release(void *stream);
+void cuda_double_hold(void *stream_handle);
+void cuda_double_release(void *stream_handle);
 
 /* Replaces the seed, for the choices made from now on. */
 void cuda_double_set_seed(uint64_t seed);

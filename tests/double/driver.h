@@ -12,7 +12,7 @@
 #include <cuda.h>
 #include <cudaTypedefs.h>
 
-/* The header gives these names to a newer ABI. The double has both. */
+/* The header gives these names to a newer ABI than the one that the double has. */
 #undef cuEventElapsedTime
 #undef cuGraphAddDependencies
 CUresult cuEventElapsedTime(float *milliseconds, CUevent start, CUevent end);
@@ -122,7 +122,7 @@ typedef enum call_id {
     TRY(call_enter(CALL_##name))
 
 /* Counts the call, and checks what its traits ask for. */
-CUresult call_enter(call_id call);
+CUresult call_enter(call_id id);
 void calls_reset(void);
 
 /* Devices and contexts: device.c, context.c */
