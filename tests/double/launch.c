@@ -113,10 +113,21 @@ native_launch kernel_prepare(const action *work, object_list *held) {
                            .region_count = held->count};
 }
 
+/* The first line of the report says what happened; the others say where. */
 CUresult kernel_fault_code(const char *report) {
-    if (strstr(report, "assert") != NULL) return CUDA_ERROR_ASSERT;
-    if (strstr(report, "aligned") != NULL) return CUDA_ERROR_MISALIGNED_ADDRESS;
-    if (strstr(report, "trap") != NULL) return CUDA_ERROR_LAUNCH_FAILED;
+    static const struct {
+        const char *words;
+        CUresult code;
+    } kinds[] = {
+        {"assertion", CUDA_ERROR_ASSERT},
+        {"misaligned", CUDA_ERROR_MISALIGNED_ADDRESS},
+        {"stack overflow", CUDA_ERROR_HARDWARE_STACK_ERROR},
+        {"ran a trap", CUDA_ERROR_LAUNCH_FAILED},
+    };
+    size_t length = strcspn(report, "\n");
+    for (size_t i = 0; i < COUNT_OF(kinds); i++) {
+        if (memmem(report, length, kinds[i].words, strlen(kinds[i].words))) return kinds[i].code;
+    }
     return CUDA_ERROR_ILLEGAL_ADDRESS;
 }
 
