@@ -60,7 +60,7 @@ static CUresult check_context(const call_info *call) {
     return refuse(status, "nothing is released, because no live context is current");
 }
 
-CUresult call_enter(call_id id) {
+CUresult driver_enter(call_id id) {
     const call_info *call = &calls[id];
     this_thread.call = call->name;
     counts[id]++;

@@ -119,10 +119,10 @@ typedef enum call_id {
 
 #define ENTER(name) \
     LOCK_DRIVER();  \
-    TRY(call_enter(CALL_##name))
+    TRY(driver_enter(CALL_##name))
 
 /* Counts the call, and checks what its traits ask for. */
-CUresult call_enter(call_id id);
+CUresult driver_enter(call_id id);
 void calls_reset(void);
 
 /* Devices and contexts: device.c, context.c */
