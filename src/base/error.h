@@ -21,7 +21,11 @@ COLD void error_format(error_info *error, gpurt_status status, const char *forma
 
 /* error_format as an expression whose value is `status`, which must have no side effects.
  * A macro, so that compilers and analysers can see that value. */
-#define error_set(error, status, ...) (error_format(error, status, __VA_ARGS__), (status))
+#define error_set(error, status, ...)             \
+    __extension__({                               \
+        error_format(error, status, __VA_ARGS__); \
+        (status);                                 \
+    })
 #define error_no_memory(error) error_set(error, GPURT_ERROR_OUT_OF_MEMORY, "out of host memory")
 
 /* Puts words in front of the text, and returns the status. */

@@ -1,0 +1,1 @@
+gpurt_layer(order history.c journal.c point.c)

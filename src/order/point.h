@@ -1,0 +1,94 @@
+/* A point is one command's place in time: its queue and its sequence number. Sequence numbers
+ * count all of a client's commands from 1, so every point before some number, the horizon,
+ * is known to be past. */
+#ifndef GPURT_ORDER_POINT_H
+#define GPURT_ORDER_POINT_H
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <stdlib.h>
+
+#include "base/macros.h"
+
+typedef uint64_t point;
+
+enum { POINT_QUEUE_BITS = 12, QUEUE_LIMIT = 1 << POINT_QUEUE_BITS };
+
+/* The queue of commands that queue nothing. They are over as soon as they are registered. */
+enum { QUEUE_NONE = 0 };
+#define POINT_NONE UINT64_C(0)
+
+static inline point point_at(uint32_t queue, uint64_t sequence) {
+    return sequence << POINT_QUEUE_BITS | queue;
+}
+
+static inline uint32_t point_queue(point at) {
+    return at & (QUEUE_LIMIT - 1);
+}
+
+static inline uint64_t point_sequence(point at) {
+    return at >> POINT_QUEUE_BITS;
+}
+
+/* Makes `*into` stand for `other` too. False if that takes two points. */
+static inline bool point_cover(point *into, point other, uint64_t horizon) {
+    if (point_sequence(other) < horizon) return true;
+    if (point_sequence(*into) >= horizon && point_queue(*into) != point_queue(other)) return false;
+    *into = MAX(*into, other);
+    return true;
+}
+
+/* The latest point of each of some queues. It starts in storage that its owner provides. */
+typedef struct point_set {
+    point *items;
+    uint16_t count, capacity;
+    bool on_heap;
+} point_set;
+
+static inline void point_set_init(point_set *set, point *storage, uint16_t capacity) {
+    *set = (point_set){.items = storage, .capacity = capacity};
+}
+
+static inline void point_set_destroy(point_set *set) {
+    if (UNLIKELY(set->on_heap)) free(set->items);
+}
+
+/* Forgets what is past, and makes sure that a point of `queue` fits. False if memory ran out. */
+bool point_set_make_room(point_set *set, uint32_t queue, uint64_t horizon);
+
+/* There must be room. */
+static inline void point_set_put(point_set *set, point at) {
+    for (point *item = set->items; item < set->items + set->count; item++) {
+        if (point_queue(*item) != point_queue(at)) continue;
+        *item = MAX(*item, at);
+        return;
+    }
+    set->items[set->count++] = at;
+}
+
+/* What a command on `queue` has to wait for. It must not be moved. */
+typedef struct wait_list {
+    point_set points;
+    uint64_t horizon;
+    uint64_t sequence; /* The command's own, if it is to be stamped. */
+    uint32_t queue;
+    bool incomplete; /* Memory ran out. */
+    point storage[16];
+} wait_list;
+
+static inline void wait_list_init(wait_list *waits, uint32_t queue, uint64_t horizon) {
+    point_set_init(&waits->points, waits->storage, COUNT_OF(waits->storage));
+    waits->horizon = horizon;
+    waits->queue = queue;
+    waits->incomplete = false;
+}
+
+void wait_list_insert(wait_list *waits, point at);
+
+static inline void wait_list_add(wait_list *waits, point at) {
+    if (point_queue(at) != waits->queue && point_sequence(at) >= waits->horizon) {
+        wait_list_insert(waits, at);
+    }
+}
+
+#endif

@@ -1,0 +1,1 @@
+gpurt_layer(taint failure.c ledger.c message.c sheet.c)

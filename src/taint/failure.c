@@ -1,0 +1,108 @@
+#include "taint/failure.h"
+
+#include <inttypes.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* A compiler can write megabytes, and every refused launch would keep a copy. */
+enum { REASON_LIMIT = 32 << 10 };
+enum { PATH_CAPACITY = 2 * FAILURE_HOPS_KEPT };
+
+typedef struct hop {
+    size_t references;
+    char line[];
+} hop;
+
+static _Atomic uint64_t next_id = 1;
+
+uint64_t failure_take_id(void) {
+    return atomic_fetch_add(&next_id, 1);
+}
+
+uint64_t failure_next_id(void) {
+    return atomic_load(&next_id);
+}
+
+static size_t hops_kept(const failure *carried) {
+    return (size_t)MIN(carried->hops, PATH_CAPACITY);
+}
+
+failure *failure_create(const char *name, const error_info *why) {
+    size_t name_size = strlen(name) + 1, reason_size = strnlen(error_text(why), REASON_LIMIT);
+    failure *created = malloc(sizeof *created);
+    failure_root *root = malloc(sizeof *root + name_size + reason_size + 1);
+    if (created == NULL || root == NULL) {
+        free(created);
+        free(root);
+        return NULL;
+    }
+    char *name_copy = memcpy(root + 1, name, name_size);
+    char *reason_copy = memcpy(name_copy + name_size, error_text(why), reason_size);
+    reason_copy[reason_size] = '\0';
+    *root = (failure_root){1, 0, failure_take_id(), why->status, name_copy, reason_copy};
+    *created = (failure){.references = 1, .root = root};
+    return created;
+}
+
+failure *failure_extend(failure *from, const char *line) {
+    if (line == NULL) return failure_retain(from);
+    size_t line_size = strlen(line) + 1;
+    failure *longer = malloc(sizeof *longer);
+    hop *latest = malloc(sizeof *latest + line_size);
+    if (longer == NULL || latest == NULL) {
+        free(longer);
+        free(latest);
+        return failure_retain(from);
+    }
+    latest->references = 1;
+    memcpy(latest->line, line, line_size);
+
+    *longer = (failure){.references = 1, .root = from->root, .hops = from->hops + 1};
+    longer->root->references++;
+    size_t count = 0;
+    for (size_t i = 0; i < hops_kept(from); i++) {
+        if (i == FAILURE_HOPS_KEPT && longer->hops > PATH_CAPACITY) continue;
+        from->path[i]->references++;
+        longer->path[count++] = from->path[i];
+    }
+    longer->path[count] = latest;
+    return longer;
+}
+
+failure *failure_retain(failure *carried) {
+    if (carried != NULL) carried->references++;
+    return carried;
+}
+
+void failure_release(failure *carried) {
+    if (carried == NULL || --carried->references > 0) return;
+    for (size_t i = 0; i < hops_kept(carried); i++) {
+        if (--carried->path[i]->references == 0) free(carried->path[i]);
+    }
+    if (--carried->root->references == 0) free(carried->root);
+    free(carried);
+}
+
+static void add_indented(text_buffer *text, const char *lines) {
+    for (;;) {
+        size_t size = strcspn(lines, "\n");
+        text_add_bytes(text, lines, size);
+        lines += size + strspn(lines + size, "\n");
+        if (*lines == '\0') return;
+        text_add(text, "\n    ");
+    }
+}
+
+void failure_describe(text_buffer *text, const failure *carried) {
+    text_printf(text, "failure #%" PRIu64, carried->root->id);
+    for (size_t i = hops_kept(carried); i-- > 0;) {
+        text_add(text, "\n  ");
+        text_add(text, carried->path[i]->line);
+        if (i == FAILURE_HOPS_KEPT && carried->hops > PATH_CAPACITY) {
+            text_printf(text, "\n  ... and %" PRIu64 " more", carried->hops - PATH_CAPACITY);
+        }
+    }
+    text_printf(text, "\n  caused by `%s`: ", carried->root->name);
+    add_indented(text, carried->root->reason);
+}

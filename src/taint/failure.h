@@ -1,0 +1,44 @@
+/* A failure as some bytes carry it: its root cause, and the skipped steps that led from there to
+ * them. Failures never change, and are counted references. They copy every name, so they outlive
+ * the buffers and kernels on their path. */
+#ifndef GPURT_TAINT_FAILURE_H
+#define GPURT_TAINT_FAILURE_H
+
+#include "base/error.h"
+#include "base/text.h"
+
+/* A path keeps this many hops from each of its ends, and counts the rest. */
+enum { FAILURE_HOPS_KEPT = 8 };
+
+typedef struct failure_root {
+    size_t references;
+    size_t carriers; /* Kept by the ledger. */
+    uint64_t id;     /* Rises through the process. */
+    gpurt_status cause;
+    const char *name, *reason;
+} failure_root;
+
+typedef struct failure {
+    size_t references;
+    failure_root *root;
+    uint64_t hops;
+    struct hop *path[2 * FAILURE_HOPS_KEPT]; /* Oldest first. */
+} failure;
+
+/* A new root: the command `name` failed, for this reason. NULL if memory ran out. */
+failure *failure_create(const char *name, const error_info *why);
+/* `from` with one more hop, described by `line`. If that is NULL or memory ran out, `from`. */
+failure *failure_extend(failure *from, const char *line);
+
+/* These accept NULL. */
+failure *failure_retain(failure *carried);
+void failure_release(failure *carried);
+
+uint64_t failure_take_id(void);
+/* Every failure so far has a lower id than this, and no later one has. */
+uint64_t failure_next_id(void);
+
+/* Appends "failure #3", then a line for each hop, latest first, then the root cause. */
+void failure_describe(text_buffer *text, const failure *carried);
+
+#endif

@@ -1,0 +1,140 @@
+#include "taint/ledger.h"
+
+#include "taint/message.h"
+
+void ledger_init(ledger *ledger) {
+    *ledger = (struct ledger){
+        .undescribed = {.references = 1, .root = &ledger->undescribed_root},
+        .undescribed_root = {.references = 1,
+                             .cause = GPURT_ERROR_OUT_OF_MEMORY,
+                             .name = "gpurt",
+                             .reason = "work failed, and there was no host memory to say why"},
+    };
+}
+
+failure *ledger_new_failure(ledger *ledger, const char *name, const error_info *why) {
+    failure *created = failure_create(name, why);
+    if (created != NULL) return created;
+    /* A new id each time, so that an earlier untaint cannot be taken to cover this one. */
+    ledger->undescribed_root.id = failure_take_id();
+    return failure_retain(&ledger->undescribed);
+}
+
+void ledger_doom(ledger *ledger, ledger_buffer *buffer, failure *doom) {
+    count_carrier(&ledger->live_failures, failure_retain(doom), true);
+    count_carrier(&ledger->live_failures, buffer->doom, false);
+    failure_release(buffer->doom);
+    buffer->doom = doom;
+}
+
+static bool carries_root(taint_mark mark, uint64_t id) {
+    return mark.carried != NULL && mark.carried->root->id == id;
+}
+
+static finding find_in(ledger_view view, const buffer_access *access) {
+    taint_sheet *sheet = access->buffer->sheet;
+    if (view == VIEW_NOW && sheet->tainted_spans == 0) return (finding){0};
+    RANGE_MAP_EACH(range, &sheet->map, access->begin, access->end) {
+        failure *carried = span_mark(range, view).carried;
+        if (carried == NULL) continue;
+        const span *last = range;
+        while (last->end < access->end &&
+               carries_root(span_mark(last->next, view), carried->root->id)) {
+            last = last->next;
+        }
+        return (finding){carried, access, MAX(range->begin, access->begin),
+                         MIN(last->end, access->end)};
+    }
+    return (finding){0};
+}
+
+finding ledger_find(ledger_view view, const buffer_access *accesses, size_t count) {
+    finding found = {0};
+    for (size_t i = 0; i < count && found.carried == NULL; i++) {
+        if (accesses[i].mode & ACCESS_READ) found = find_in(view, &accesses[i]);
+    }
+    return found;
+}
+
+finding ledger_find_doom(const buffer_access *accesses, size_t count) {
+    for (const buffer_access *access = accesses; access < accesses + count; access++) {
+        failure *doom = access->buffer->doom;
+        if (doom != NULL) return (finding){doom, access, access->begin, access->end};
+    }
+    return (finding){0};
+}
+
+bool ledger_is_touched(const buffer_access *access, uint64_t id) {
+    if (access->begin == access->end) return false;
+    RANGE_MAP_EACH(range, &access->buffer->sheet->map, access->begin, access->end) {
+        taint_mark mark = span_mark(range, VIEW_NOW);
+        if (mark.spoiler != NULL && (id == 0 || carries_root(mark, id))) return true;
+    }
+    return false;
+}
+
+/* Bytes stay touched through any later failure. Bytes beyond the range count as touched too,
+ * or an untaint of this failure would take back another that they carried. */
+static taint_mark tainted(taint_mark old, bool exact, const void *argument) {
+    taint_mark mark = *(const taint_mark *)argument;
+    if (mark.spoiler == NULL) mark.spoiler = exact ? old.spoiler : mark.carried;
+    return mark;
+}
+
+/* An untaint was judged on what was known then. If a failure that arrived since had run on
+ * the bytes, they carry that one instead. */
+static taint_mark untainted(taint_mark old, bool exact, const void *argument) {
+    const ledger_step *step = argument;
+    if (!exact || !carries_root(old, step->as.untaint.id)) return old;
+    bool accepted = old.spoiler == NULL ||
+                    (step->forced && old.spoiler->root->id < step->as.untaint.unknown_from);
+    return accepted ? (taint_mark){0} : (taint_mark){old.spoiler, old.spoiler};
+}
+
+static void edit_outputs(ledger_view view, const ledger_step *step, mark_rule *rule,
+                         const void *argument) {
+    for (size_t i = 0; i < step->count; i++) {
+        const buffer_access *access = &step->accesses[i];
+        if (!(access->mode & ACCESS_WRITE)) continue;
+        sheet_edit(access->buffer->sheet, view, access->begin, access->end, rule, argument);
+    }
+}
+
+static void heal_outputs(ledger_view view, const ledger_step *step) {
+    for (size_t i = 0; i < step->count; i++) {
+        const buffer_access *access = &step->accesses[i];
+        if (!(access->mode & ACCESS_WRITE)) continue;
+        sheet_heal(access->buffer->sheet, view, access->begin, access->end);
+    }
+}
+
+static bool apply_batch(ledger_view view, const ledger_step *batch) {
+    for (size_t i = 0; i < batch->as.batch.count; i++) {
+        ledger_step step = batch->as.batch.steps[i];
+        step.fault = batch->fault;
+        step.ran = step.ran && batch->ran;
+        ledger_apply(view, &step);
+    }
+    return false;
+}
+
+/* Inputs are consulted before anything is healed: an in-place command reads the same bytes
+ * it is about to overwrite. */
+bool ledger_apply(ledger_view view, const ledger_step *step) {
+    if (step->kind == STEP_UNTAINT) {
+        edit_outputs(view, step, untainted, step);
+        return false;
+    }
+    finding input = ledger_find(view, step->accesses, step->count);
+    if (input.carried == NULL && step->fault == NULL) {
+        if (step->kind != STEP_CONSULT) heal_outputs(view, step);
+        return false;
+    }
+    if (step->kind == STEP_BATCH) return apply_batch(view, step);
+
+    failure *carried = input.carried != NULL ? finding_pass_on(&input, step->name, step->ran)
+                                             : failure_retain(step->fault);
+    edit_outputs(view, step, tainted, &(taint_mark){carried, step->ran ? carried : NULL});
+    failure_release(carried);
+    return input.carried != NULL;
+}

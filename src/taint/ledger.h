@@ -1,0 +1,89 @@
+/* The failure rules: what one command does to the bytes it names. Pure data, with no device
+ * and no thread; the client's lock guards it. */
+#ifndef GPURT_TAINT_LEDGER_H
+#define GPURT_TAINT_LEDGER_H
+
+#include "taint/sheet.h"
+
+typedef struct ledger {
+    uint64_t live_failures;
+    /* Stands for any failure that there was no memory to describe. */
+    failure undescribed;
+    failure_root undescribed_root;
+} ledger;
+
+/* An allocation, as the ledger knows it. */
+typedef struct ledger_buffer {
+    taint_sheet *sheet; /* Shared by buffers that are the same memory. */
+    size_t base;        /* Where its first byte is on the sheet. */
+    /* It has no storage, for this reason. No write heals that, so it is not on the sheet. */
+    failure *doom;
+    uint64_t number;
+    char *label;
+    bool gone; /* Freed, and so no longer a carrier. The journal may still name it. */
+} ledger_buffer;
+
+enum {
+    ACCESS_READ = 1,
+    ACCESS_WRITE = 2,   /* Without READ: every byte is overwritten. */
+    ACCESS_READ_OUT = 4 /* The READ was not declared: the kernel loads from an OUT argument. */
+};
+
+/* A range of a buffer's sheet. An empty range has no mode. */
+typedef struct buffer_access {
+    ledger_buffer *buffer;
+    size_t begin, end;
+    uint32_t mode;
+} buffer_access;
+
+typedef enum step_kind {
+    STEP_WORK,    /* Heals what it writes, unless it fails or is skipped. */
+    STEP_CONSULT, /* The same, but it never heals. */
+    STEP_UNTAINT,
+    STEP_BATCH /* Many steps, and their net reads and writes if none is skipped. */
+} step_kind;
+
+typedef struct ledger_step {
+    const char *name;
+    const buffer_access *accesses;
+    uint32_t count;
+    uint8_t kind;   /* A step_kind. */
+    bool ran;       /* It was queued, so its outputs may have changed whatever else is true. */
+    bool forced;    /* For STEP_UNTAINT. */
+    failure *fault; /* What its outputs carry if its inputs are good. */
+    union {
+        struct {
+            uint64_t id;
+            uint64_t unknown_from; /* Failures from this id on arrived after the untaint. */
+        } untaint;
+        struct {
+            const struct ledger_step *steps;
+            size_t count;
+        } batch;
+    } as;
+} ledger_step;
+
+/* The first run of bytes that carries a failure. It borrows both pointers. */
+typedef struct finding {
+    failure *carried; /* NULL if nothing was found. */
+    const buffer_access *access;
+    size_t begin, end;
+} finding;
+
+void ledger_init(ledger *ledger);
+/* A new root failure. Never NULL. */
+failure *ledger_new_failure(ledger *ledger, const char *name, const error_info *why);
+/* Sets or, with NULL, clears the reason why a buffer has no storage. */
+void ledger_doom(ledger *ledger, ledger_buffer *buffer, failure *doom);
+
+/* Among the ranges read. */
+finding ledger_find(ledger_view view, const buffer_access *accesses, size_t count);
+/* Among all the buffers named, whatever their mode. */
+finding ledger_find_doom(const buffer_access *accesses, size_t count);
+/* Whether failed work may have run on bytes that carry the root `id`; for 0, any root. */
+bool ledger_is_touched(const buffer_access *access, uint64_t id);
+
+/* Returns whether the step's inputs were tainted. */
+bool ledger_apply(ledger_view view, const ledger_step *step);
+
+#endif

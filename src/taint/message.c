@@ -1,0 +1,44 @@
+#include "taint/message.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+void buffer_describe(text_buffer *text, const ledger_buffer *buffer) {
+    if (buffer->label != NULL) {
+        text_printf(text, "\"%s\"", buffer->label);
+    } else {
+        text_printf(text, "buffer %" PRIu64, buffer->number);
+    }
+}
+
+static void add_read_back_advice(text_buffer *text, const finding *input) {
+    if (!(input->access->mode & ACCESS_READ_OUT) || input->access->buffer->doom != NULL) return;
+    text_add(text, " (declared OUT, but the kernel loads from it; declare it OVERWRITE if it only "
+                   "reads back what it wrote)");
+}
+
+failure *finding_pass_on(const finding *input, const char *name, bool ran) {
+    text_buffer text = {0};
+    text_printf(&text, "skipped `%s`: it needed ", name);
+    buffer_describe(&text, input->access->buffer);
+    add_read_back_advice(&text, input);
+    if (ran) text_add(&text, " (it was already queued, so it ran, but to no purpose)");
+    char *line = text_finish(&text);
+    failure *longer = failure_extend(input->carried, line);
+    free(line);
+    return longer;
+}
+
+gpurt_status finding_report(const finding *found, error_info *error) {
+    const ledger_buffer *buffer = found->access->buffer;
+    text_buffer text = {0};
+    buffer_describe(&text, buffer);
+    add_read_back_advice(&text, found);
+    text_printf(&text, ", bytes %zu..%zu, %s: ", found->begin - buffer->base,
+                found->end - buffer->base,
+                found->carried == buffer->doom ? "has no storage" : "was not written");
+    failure_describe(&text, found->carried);
+    error_clear(error);
+    *error = (error_info){GPURT_TAINTED, text_finish(&text)};
+    return GPURT_TAINTED;
+}
