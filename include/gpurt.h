@@ -192,9 +192,9 @@ GPURT_API gpurt_status gpurt_fill(gpurt_stream *stream, gpurt_handle dst, const 
 /* Waits until the host may use pinned or host-device bytes in this way. IN and
  * INOUT fail on taint. Until the unmap, work that conflicts with it is refused. */
 GPURT_API gpurt_status gpurt_map(gpurt_handle handle, gpurt_access access, void **out);
-/* Ends a map. With `failure` NULL, OUT bytes are healed; otherwise OUT and INOUT
- * bytes are tainted with that reason. */
-GPURT_API gpurt_status gpurt_unmap(gpurt_handle handle, const char *failure);
+/* Ends a map. With `reason` NULL, OUT bytes are healed; otherwise OUT and INOUT
+ * bytes are tainted with it. */
+GPURT_API gpurt_status gpurt_unmap(gpurt_handle handle, const char *reason);
 /* The device address, to put in a struct or table. See `indirect` below. */
 GPURT_API gpurt_status gpurt_address(gpurt_handle handle, void **out);
 

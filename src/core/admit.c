@@ -1,0 +1,294 @@
+#include "core/admit.h"
+
+#include <stdio.h>
+#include <string.h>
+
+#include "core/late.h"
+#include "core/progress.h"
+#include "taint/message.h"
+
+enum { COMMANDS_PER_RETIRE = 64 };
+
+typedef struct binding_name {
+    char text[32];
+} binding_name;
+
+static binding_name name_binding(const binding *bound) {
+    static const char *const roles[] = {
+        [ROLE_ARGUMENT] = "argument",
+        [ROLE_INDIRECT] = "indirect buffer",
+        [ROLE_GRID] = "`grid_from`",
+        [ROLE_SOURCE] = "the source",
+        [ROLE_DESTINATION] = "the destination",
+        [ROLE_HANDLE] = "the handle",
+    };
+    binding_name name;
+    snprintf(name.text, sizeof name.text, bound->role < ROLE_GRID ? "%s %u" : "%s",
+             roles[bound->role], bound->index);
+    return name;
+}
+
+/* ---- Resolving handles */
+
+/* Sets the fault for a binding that cannot be used as it is. Returns its allocation, if it has
+ * one, and in `handle` the part of its range that is there to be tainted. */
+COLD static allocation *reject_binding(gpurt_client *client, const command *cmd,
+                                       const binding *bound, gpurt_handle *handle, ticket *ticket,
+                                       error_info *fault) {
+    allocation *target = allocation_find(client, handle->id & ~HANDLE_OVERRUN);
+    if (target != NULL && target->id == handle->id && allocation_covers(target, *handle)) {
+        if (bound->role != ROLE_GRID && fault->status == GPURT_OK) {
+            error_format(fault, GPURT_ERROR_INVALID_ARGUMENT,
+                         "%s is on %s, which %s cannot reach: gpurt_copy it there first",
+                         name_binding(bound).text, client->devices[target->device].backend->label,
+                         client->devices[cmd->device].backend->label);
+        }
+        return target;
+    }
+    if (fault->status != GPURT_ERROR_INVALID_HANDLE) {
+        handle_explain(client, *handle, name_binding(bound).text, fault);
+    }
+    if (target == NULL) {
+        ticket->has_strays = ticket->has_strays || (bound->mode & ACCESS_WRITE);
+        return NULL;
+    }
+    *handle =
+        gpurt_slice((gpurt_handle){target->id, 0, target->size}, handle->offset, handle->size);
+    return target;
+}
+
+/* Fills in the entry's accesses. Returns whether the ledger or a mapping has a say. */
+static inline bool resolve_bindings(gpurt_client *client, command *cmd, journal_entry *entry,
+                                    ticket *ticket, error_info *fault) {
+    buffer_access *first = journal_next_accesses(&client->journal), *access = first;
+    uint64_t sequence = client->journal.head, reach = cmd->reach;
+    uintptr_t concerns = 0;
+    for (binding *bound = cmd->bindings, *end = bound + cmd->count; bound < end; bound++) {
+        gpurt_handle handle = bound->handle;
+        allocation *target = allocation_find(client, handle.id);
+        if (UNLIKELY(target == NULL || !allocation_covers(target, handle) ||
+                     (reach & ~target->reach))) {
+            gpurt_handle usable = handle;
+            target = reject_binding(client, cmd, bound, &usable, ticket, fault);
+            if (target == NULL) continue;
+            handle = usable;
+        }
+        *access++ = access_to(target, handle, bound->mode);
+        bound->address = target->address + handle.offset;
+        target->last_use = sequence;
+        const storage *storage = storage_of(&target->buffer);
+        concerns |= storage->sheet.tainted_spans | (uintptr_t)storage->mappings |
+                    (uintptr_t)target->buffer.doom;
+    }
+    entry->step.count = (uint32_t)(access - first);
+    return concerns != 0;
+}
+
+/* ---- Turning a command away */
+
+static bool writes_anything(const ledger_step *step) {
+    for (size_t i = 0; i < step->count; i++) {
+        if (step->accesses[i].mode & ACCESS_WRITE) return true;
+    }
+    return false;
+}
+
+static void entry_commit(gpurt_client *client, const command *cmd, journal_entry *entry,
+                         ticket *ticket) {
+    if (UNLIKELY(cmd->type->owns_name)) {
+        char *name = strdup(cmd->name);
+        entry->step.name = name != NULL ? name : "external";
+        entry->owns_name = name != NULL;
+        entry->eventful = true;
+    }
+    journal_commit(&client->journal, entry);
+    if (UNLIKELY(entry->queue == QUEUE_NONE || client->journal.head % COMMANDS_PER_RETIRE == 0)) {
+        client_retire(client);
+        ticket->should_collect = deferred_is_due(&client->disposals, client->horizon);
+    }
+}
+
+/* Journals a command that will not run. Its outputs take the failure of its inputs, or else
+ * `cause`, which this takes over. */
+static gpurt_status turn_away(gpurt_client *client, const command *cmd, journal_entry *entry,
+                              failure *cause, ticket *ticket, const error_info *error) {
+    if (!writes_anything(&entry->step)) {
+        failure_release(cause);
+        return error->status;
+    }
+    entry->step.fault = cause;
+    entry->eventful = true;
+    entry_commit(client, cmd, entry, ticket);
+    return error->status;
+}
+
+COLD static gpurt_status refuse(gpurt_client *client, const command *cmd, journal_entry *entry,
+                                ticket *ticket, const error_info *fault) {
+    if (!cmd->type->is_launch && !writes_anything(&entry->step)) return fault->status;
+    failure *root = client_new_failure(client, cmd->name, fault);
+    ticket->new_failure = root->root->id;
+    return turn_away(client, cmd, entry, root, ticket, fault);
+}
+
+static gpurt_status skip(gpurt_client *client, const command *cmd, journal_entry *entry,
+                         const finding *found, ticket *ticket, error_info *error) {
+    finding_report(found, error);
+    if (!cmd->type->is_launch && !writes_anything(&entry->step)) return GPURT_TAINTED;
+    client->stats.skipped++;
+    error_prefix(error, "skipped `%s`: ", cmd->name);
+    bool is_doom = found->carried == found->access->buffer->doom;
+    return turn_away(client, cmd, entry, is_doom ? finding_pass_on(found, cmd->name, false) : NULL,
+                     ticket, error);
+}
+
+/* It joins the work that a lost or stuck device has failed. */
+COLD static gpurt_status strand(gpurt_client *client, const command *cmd, journal_entry *entry,
+                                failure *cause, ticket *ticket, error_info *error) {
+    late_report(cause, error);
+    return turn_away(client, cmd, entry, failure_retain(cause), ticket, error);
+}
+
+void command_doom_outputs(gpurt_client *client, const command *cmd, const error_info *fault) {
+    failure *root = client_new_failure(client, cmd->name, fault);
+    for (const binding *bound = cmd->bindings; bound < cmd->bindings + cmd->count; bound++) {
+        allocation *target = allocation_find(client, bound->handle.id & ~HANDLE_OVERRUN);
+        if (target != NULL && (bound->mode & ACCESS_WRITE) && cmd->step_kind != STEP_UNTAINT) {
+            ledger_doom(&client->ledger, &target->buffer, root);
+        }
+    }
+    failure_release(root);
+}
+
+/* ---- Consulting the ledger */
+
+static gpurt_status admit_untaint(const command *cmd, ledger_step *step, error_info *error) {
+    if (error->status != GPURT_OK) return error->status;
+    const buffer_access *access = step->accesses;
+    if (access->buffer->doom != NULL) {
+        return error_set(error, GPURT_ERROR_INVALID_STATE,
+                         "the buffer has no storage, so there are no bytes to take back");
+    }
+    step->forced = cmd->as.untaint.forced;
+    step->as.untaint.id = cmd->as.untaint.id;
+    step->as.untaint.unknown_from = failure_next_id();
+    if (step->forced || step->as.untaint.id == 0 ||
+        !ledger_is_touched(access, step->as.untaint.id)) {
+        return GPURT_OK;
+    }
+    return error_set(error, GPURT_ERROR_INVALID_STATE,
+                     "failed work has run on these bytes, so they are not as they were: overwrite "
+                     "them, or accept them with GPURT_UNTAINT_FORCE");
+}
+
+/* Returns GPURT_OK if the command may go ahead, and otherwise turns it away. */
+COLD static gpurt_status consult(gpurt_client *client, const command *cmd, journal_entry *entry,
+                                 ticket *ticket, error_info *error) {
+    ledger_step *step = &entry->step;
+    entry->eventful = true;
+    if (step->kind == STEP_UNTAINT) return admit_untaint(cmd, step, error);
+
+    if (error->status == GPURT_ERROR_INVALID_HANDLE) {
+        /* A bad handle is a bug of its own, which a tainted input must not hide. */
+        buffer_access *accesses = journal_next_accesses(&client->journal);
+        for (size_t i = 0; i < step->count; i++) accesses[i].mode &= ACCESS_WRITE;
+        return refuse(client, cmd, entry, ticket, error);
+    }
+    finding found = ledger_find_doom(step->accesses, step->count);
+    if (found.carried == NULL) found = ledger_find(VIEW_NOW, step->accesses, step->count);
+    if (found.carried != NULL) return skip(client, cmd, entry, &found, ticket, error);
+
+    for (size_t i = 0; i < step->count && ticket->queue != NULL; i++) {
+        if (error->status == GPURT_OK) mapping_check(&step->accesses[i], error);
+    }
+    return error->status == GPURT_OK ? GPURT_OK : refuse(client, cmd, entry, ticket, error);
+}
+
+/* ---- Taking a place in the order */
+
+/* Drops the waits that the queue has already waited past, and notes the rest. */
+static void note_waits(gpurt_client *client, const command *cmd, queue *queue, point_set *waits) {
+    uint16_t kept = 0;
+    for (size_t i = 0; i < waits->count; i++) {
+        point wait = waits->items[i];
+        point *followed = &queue->followed[point_queue(wait) % COUNT_OF(queue->followed)];
+        if (point_queue(*followed) == point_queue(wait) && *followed >= wait) continue;
+        *followed = waits->items[kept++] = wait;
+        client->stats.stream_waits += wait != cmd->after && queue_of(client, wait)->backend != NULL;
+    }
+    waits->count = kept;
+}
+
+static gpurt_status check_waits(gpurt_client *client, const command *cmd, journal_entry *entry,
+                                ticket *ticket, error_info *error) {
+    queue *queue = ticket->queue;
+    point_set *waits = &ticket->waits.points;
+    failure *obstacle = NULL;
+    if (queue_is_abandoned(queue, ticket->sequence)) {
+        obstacle = queue->stuck_on != NULL ? queue->stuck_on : client->devices[queue->device].lost;
+    }
+    for (size_t i = 0; i < waits->count && obstacle == NULL; i++) {
+        obstacle = stuck_at(client, waits->items[i]);
+    }
+    if (obstacle == NULL && !ticket->waits.incomplete) {
+        if (queue->backend != NULL) note_waits(client, cmd, queue, waits);
+        return GPURT_OK;
+    }
+    point_set_destroy(waits);
+    if (obstacle != NULL) return strand(client, cmd, entry, obstacle, ticket, error);
+    error_no_memory(error);
+    return refuse(client, cmd, entry, ticket, error);
+}
+
+static inline gpurt_status take_place(gpurt_client *client, gpurt_stream *stream,
+                                      const command *cmd, journal_entry *entry, ticket *ticket,
+                                      error_info *error) {
+    queue *queue = ticket->queue;
+    const buffer_access *first = entry->step.accesses, *end = first + entry->step.count;
+    wait_list *waits = &ticket->waits;
+    wait_list_init(waits, queue->index, client->horizon);
+    waits->sequence = ticket->sequence;
+    for (const buffer_access *access = first; access < end; access++) {
+        if (access->mode != 0) history_prepare(history_of(access), access, waits);
+    }
+    wait_list_add(waits, cmd->after);
+    /* A stream goes on without the work that is stuck in it. */
+    if (stream != NULL && UNLIKELY(point_queue(stream->last) != queue->index) &&
+        stuck_at(client, stream->last) == NULL) {
+        wait_list_add(waits, stream->last);
+    }
+    if (UNLIKELY(waits->points.count > 0 || waits->incomplete ||
+                 queue_is_abandoned(queue, ticket->sequence))) {
+        gpurt_status status = check_waits(client, cmd, entry, ticket, error);
+        if (status != GPURT_OK) return status;
+    }
+
+    point here = point_at(queue->index, ticket->sequence);
+    for (const buffer_access *access = first; access < end; access++) {
+        if (access->mode != 0) history_stamp(history_of(access), access, here);
+    }
+    if (stream != NULL) stream->last = here;
+    queue->last = ticket->sequence;
+    entry->queue = (uint16_t)queue->index;
+    entry->step.ran = true;
+    entry->is_launch = cmd->type->is_launch;
+    client->stats.launches += cmd->type->is_launch;
+    return GPURT_OK;
+}
+
+gpurt_status command_register(gpurt_client *client, gpurt_stream *stream, command *cmd,
+                              ticket *ticket, error_info *error) {
+    journal_entry *entry = journal_begin(&client->journal, cmd->name);
+    entry->step.kind = cmd->step_kind;
+    ticket->sequence = client->journal.head;
+    bool has_concerns = resolve_bindings(client, cmd, entry, ticket, error);
+
+    gpurt_status status = GPURT_OK;
+    if (UNLIKELY(has_concerns || error->status != GPURT_OK || ticket->queue == NULL)) {
+        status = consult(client, cmd, entry, ticket, error);
+    }
+    if (status == GPURT_OK && ticket->queue != NULL) {
+        status = take_place(client, stream, cmd, entry, ticket, error);
+    }
+    if (status == GPURT_OK) entry_commit(client, cmd, entry, ticket);
+    return status;
+}

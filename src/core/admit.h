@@ -1,0 +1,33 @@
+/* Registration: the atomic step in which a command meets the ledger and takes its place in the
+ * order. */
+#ifndef GPURT_CORE_ADMIT_H
+#define GPURT_CORE_ADMIT_H
+
+#include "core/command.h"
+
+/* What registration leaves to be done once the client's lock is dropped. */
+typedef struct ticket {
+    queue *queue; /* Given by the caller; NULL for a command that runs nowhere. */
+    uint64_t sequence;
+    uint64_t new_failure; /* The root failure to tell `on_failure` of, or 0. */
+    bool has_strays;      /* It was to write buffers that are not this client's. */
+    bool should_collect;
+    wait_list waits; /* Set if it was admitted to a queue. */
+} ticket;
+
+static inline void ticket_init(ticket *ticket) {
+    ticket->queue = NULL;
+    ticket->new_failure = 0;
+    ticket->has_strays = ticket->should_collect = false;
+}
+
+/* With the client's lock, the queue's submit lock, and room in the journal. On OK the caller must
+ * submit the command and publish its number. Otherwise it was skipped or refused, and its
+ * outputs are tainted. */
+gpurt_status command_register(gpurt_client *client, gpurt_stream *stream, command *cmd,
+                              ticket *ticket, error_info *error);
+
+/* With the client's lock: refuses a faulty command that there is no room to journal. */
+void command_doom_outputs(gpurt_client *client, const command *cmd, const error_info *fault);
+
+#endif

@@ -1,0 +1,179 @@
+#include "core/client.h"
+
+#include <string.h>
+
+#include "core/device_list.h"
+#include "core/late.h"
+#include "core/memory.h"
+#include "core/progress.h"
+#include "core/stream.h"
+
+enum { DEFAULT_MAX_STREAMS = 16 };
+
+static const char *environment(const char *name) {
+    const char *value = getenv(name);
+    return value != NULL && *value != '\0' ? value : NULL;
+}
+
+static gpurt_status read_settings(gpurt_client_desc *settings, const gpurt_client_desc *desc,
+                                  error_info *error) {
+    gpurt_status status = sized_read(settings, sizeof *settings, desc, "gpurt_client_desc", error);
+    if (status == GPURT_OK) status = check_reserved(settings->reserved, "gpurt_client_desc", error);
+    if (status != GPURT_OK) return status;
+    if (settings->checked < -1 || settings->checked > 1) {
+        return error_set(error, GPURT_ERROR_INVALID_ARGUMENT,
+                         "`checked` is %d, but must be 1 (on), -1 (off) or 0", settings->checked);
+    }
+    if (settings->checked == 1) {
+        return error_set(error, GPURT_ERROR_UNSUPPORTED, "this version has no checked mode");
+    }
+    if (settings->devices == NULL) settings->devices = environment("GPURT_DEVICES");
+    if (settings->max_streams == 0) settings->max_streams = DEFAULT_MAX_STREAMS;
+    return GPURT_OK;
+}
+
+/* Pinned memory is host memory, so the host device can use a GPU's too. */
+static uint64_t pinned_reach(const gpurt_client *client, const device *owner) {
+    uint64_t reach = 0;
+    for (uint32_t i = 0; i < client->device_count; i++) {
+        uint32_t backend = client->devices[i].backend->info.backend;
+        if (backend == owner->info.backend || backend == GPURT_BACKEND_HOST) {
+            reach |= UINT64_C(1) << i;
+        }
+    }
+    return reach;
+}
+
+static gpurt_status open_devices(gpurt_client *client, error_info *error) {
+    device *opened[DEVICE_LIMIT];
+    uint32_t count = 0;
+    gpurt_status status =
+        device_list_open(client->settings.devices, &client->config, opened, &count, error);
+    if (status != GPURT_OK) return status;
+    client->devices = calloc(count, sizeof *client->devices);
+    if (client->devices == NULL) {
+        for (uint32_t i = 0; i < count; i++) opened[i]->ops->destroy(opened[i]);
+        return error_no_memory(error);
+    }
+    client->device_count = count;
+    for (uint32_t i = 0; i < count; i++) client->devices[i].backend = opened[i];
+    for (uint32_t i = 0; i < count; i++) {
+        device_state *state = &client->devices[i];
+        state->reach[MEMORY_DEVICE] = UINT64_C(1) << i;
+        state->reach[MEMORY_PINNED] = pinned_reach(client, opened[i]);
+        pool_init(&state->pools[MEMORY_DEVICE], client->settings.memory_limit);
+        pool_init(&state->pools[MEMORY_PINNED], 0);
+    }
+    return GPURT_OK;
+}
+
+static gpurt_status client_set_up(gpurt_client *client, const gpurt_client_desc *desc,
+                                  error_info *error) {
+    list_init(&client->objects);
+    list_init(&client->programs);
+    ledger_init(&client->ledger);
+    client->horizon = 1;
+    if (!journal_init(&client->journal) || !queues_init(client)) return error_no_memory(error);
+
+    gpurt_status status = read_settings(&client->settings, desc, error);
+    if (status != GPURT_OK) return status;
+    client->config = (device_config){.listener = late_listener(client),
+                                     .cache = disk_cache_open(client->settings.cache_dir)};
+    status = open_devices(client, error);
+    return status == GPURT_OK ? streams_init(client, error) : status;
+}
+
+/* Takes apart a client that no call is inside, however far its set-up got. */
+static void client_tear_down(gpurt_client *client) {
+    error_info ignored = {0};
+    client_drain(client, &ignored);
+    error_clear(&ignored);
+
+    object_drop_all(client);
+    memory_free_all(client);
+    client_collect_all(client);
+    memory_release_all(client);
+    streams_destroy(client);
+    queues_destroy(client);
+    for (uint32_t i = 0; i < client->device_count; i++) {
+        device_state *state = &client->devices[i];
+        state->backend->ops->destroy(state->backend);
+        failure_release(state->lost);
+    }
+    free(client->devices);
+    disk_cache_close(client->config.cache);
+    journal_destroy(&client->journal);
+    client_unreference(client);
+}
+
+gpurt_status gpurt_client_create(const gpurt_client_desc *desc, gpurt_client **out) {
+    if (out == NULL) return call_fail_null("`out`");
+    *out = NULL;
+    error_info error = {0};
+    gpurt_client *client = client_acquire();
+    if (client == NULL) return call_end(error_no_memory(&error), &error);
+
+    gpurt_status status = client_set_up(client, desc, &error);
+    if (status == GPURT_OK) {
+        client_open_gate(client);
+        *out = client;
+    } else {
+        client_tear_down(client);
+    }
+    return call_end(status, &error);
+}
+
+void gpurt_client_destroy(gpurt_client *client) {
+    if (client == NULL || callback_depth > 0 || !client_try_enter(client)) return;
+    /* Once while the gate is open, so that `on_failure` can still ask about what fails. */
+    error_info ignored = {0};
+    client_drain(client, &ignored);
+    error_clear(&ignored);
+    client_leave(client);
+    if (client_close_gate(client)) client_tear_down(client);
+}
+
+gpurt_status gpurt_client_sync(gpurt_client *client) {
+    error_info error = {0};
+    if (!client_enter(client, &error)) return error_publish(&error);
+    gpurt_status status = check_not_in_callback(&error);
+    if (status == GPURT_OK) status = client_drain(client, &error);
+    client_collect(client);
+    return client_return(client, status, &error);
+}
+
+gpurt_status gpurt_client_stats(gpurt_client *client, gpurt_stats *out) {
+    error_info error = {0};
+    if (!client_enter(client, &error)) return error_publish(&error);
+    client_lock(client);
+    gpurt_stats stats = client->stats;
+    stats.live_failures = client->ledger.live_failures;
+    for (uint32_t i = 0; i < client->device_count; i++) {
+        const size_t *reserved = client->devices[i].reserved;
+        stats.bytes_reserved += reserved[MEMORY_DEVICE] + reserved[MEMORY_PINNED];
+    }
+    client_unlock(client);
+    return client_return(client, sized_write(out, &stats, sizeof stats, "gpurt_stats", &error),
+                         &error);
+}
+
+gpurt_status client_check_device(const gpurt_client *client, uint32_t device, error_info *error) {
+    if (device < client->device_count) return GPURT_OK;
+    return error_set(error, GPURT_ERROR_INVALID_ARGUMENT,
+                     "there is no device %u: this client has %u", device, client->device_count);
+}
+
+uint32_t gpurt_device_count(const gpurt_client *client) {
+    return client == NULL || atomic_load(&client->gate) > GATE_CALLS ? 0 : client->device_count;
+}
+
+gpurt_status gpurt_device_get_info(gpurt_client *client, uint32_t device, gpurt_device_info *out) {
+    error_info error = {0};
+    if (!client_enter(client, &error)) return error_publish(&error);
+    gpurt_status status = client_check_device(client, device, &error);
+    if (status == GPURT_OK) {
+        const gpurt_device_info *info = &client->devices[device].backend->info;
+        status = sized_write(out, info, sizeof *info, "gpurt_device_info", &error);
+    }
+    return client_return(client, status, &error);
+}

@@ -1,0 +1,137 @@
+/* A client's state.
+ *
+ * Locks, in the order they are taken: a graph's or a program's, then one queue's submit lock (or
+ * `setup_lock`), then the client's. The client's is never held across a backend call, a compile,
+ * a wait or a callback. It guards every field that is not marked otherwise. */
+#ifndef GPURT_CORE_CLIENT_H
+#define GPURT_CORE_CLIENT_H
+
+#include <pthread.h>
+
+#include "core/call.h"
+#include "core/object.h"
+#include "device/device.h"
+#include "device/pool.h"
+#include "order/journal.h"
+
+enum { DEVICE_LIMIT = 64 };
+
+typedef struct queue queue;
+
+struct gpurt_stream {
+    object object;
+    uint32_t device;
+    int32_t priority;
+    _Atomic(queue *) queue; /* Changes only if it gets stuck. */
+    point last;
+    uintptr_t token; /* Names it as a thread's current stream. 0 for a default stream. */
+};
+
+typedef struct device_state {
+    device *backend;              /* Constant. */
+    uint64_t reach[MEMORY_KINDS]; /* Constant: the devices whose kernels can use its memory. */
+    pool pools[MEMORY_KINDS];
+    size_t reserved[MEMORY_KINDS];
+    failure *lost;
+} device_state;
+
+/* A client's memory is never freed, only reused. So a handle can lead to it at any time, even
+ * while it is destroyed, and find its gate closed. */
+struct gpurt_client {
+    atomic_uint gate; /* GATE_* flags, and the number of calls inside. */
+    atomic_size_t references;
+    list_link link;
+    pthread_mutex_t lock, setup_lock;
+    pthread_cond_t submitted; /* Some queue's `submitted` has moved. */
+
+    /* From here on it starts as zeros. The first group is constant. */
+    gpurt_client_desc settings;
+    device_config config;
+    device_state *devices;
+    uint32_t device_count;
+    pthread_key_t current_stream;
+    bool has_current_stream;
+
+    ledger ledger;
+    journal journal;
+    gpurt_stats stats;
+    uint64_t horizon;             /* Every command before it is over. */
+    _Atomic uint64_t stuck_since; /* The oldest command that may never end, or 0. */
+    bool leaves_stuck_work;       /* It is being destroyed, and that work has not ended. */
+    atomic_uint submit_waiters;
+
+    struct allocation *unused_allocations;
+    struct allocation_chunk *chunks;
+    uint64_t allocations_made;
+    size_t memory_deferred;  /* How many of the disposals will free memory. */
+    deferred_list freed;     /* Allocations that the journal still names. Run with the lock. */
+    deferred_list disposals; /* What work may still use. Run with no lock. */
+    list_link objects, programs;
+
+    gpurt_stream **streams; /* Indexed by token; NULL where one was destroyed. */
+    size_t stream_count, stream_capacity, streams_made;
+    gpurt_stream default_streams[DEVICE_LIMIT];
+
+    queue *idle_lanes;
+    uint32_t queue_count;
+    queue *queues[QUEUE_LIMIT]; /* An entry is constant once a point names it. */
+};
+
+static inline void client_lock(gpurt_client *client) {
+    pthread_mutex_lock(&client->lock);
+}
+
+static inline void client_unlock(gpurt_client *client) {
+    pthread_mutex_unlock(&client->lock);
+}
+
+gpurt_status client_check_device(const gpurt_client *client, uint32_t device, error_info *error);
+
+/* ---- The gate: every call passes it, so `destroy` knows when it is alone. */
+
+enum { GATE_CLOSED = 1 << 30, GATE_FORKED = 1 << 29, GATE_CALLS = GATE_FORKED - 1 };
+
+static inline void client_leave(gpurt_client *client) {
+    atomic_fetch_sub_explicit(&client->gate, 1, memory_order_release);
+}
+
+static inline bool client_try_enter(gpurt_client *client) {
+    if (LIKELY(atomic_fetch_add_explicit(&client->gate, 1, memory_order_acquire) < GATE_FORKED)) {
+        return true;
+    }
+    client_leave(client);
+    return false;
+}
+
+static inline bool client_is_forked(const gpurt_client *client) {
+    return atomic_load(&client->gate) & GATE_FORKED;
+}
+
+COLD void client_explain_refusal(const gpurt_client *client, error_info *error);
+
+/* `client` may be NULL. */
+static inline bool client_enter(gpurt_client *client, error_info *error) {
+    if (LIKELY(client != NULL && client_try_enter(client))) return true;
+    client_explain_refusal(client, error);
+    return false;
+}
+
+/* Leaves, and ends the public call. */
+static inline gpurt_status client_return(gpurt_client *client, gpurt_status status,
+                                         error_info *error) {
+    client_leave(client);
+    return call_end(status, error);
+}
+
+/* A zeroed client with a closed gate and one reference. NULL if memory ran out. */
+gpurt_client *client_acquire(void);
+void client_unreference(gpurt_client *client);
+void client_open_gate(gpurt_client *client);
+/* Waits for the calls inside. False if it was closed already. */
+bool client_close_gate(gpurt_client *client);
+
+/* Guards what clients share, and is safe across fork. Taken last. */
+void process_lock(void);
+void process_unlock(void);
+
+#endif

@@ -1,0 +1,251 @@
+#include "core/command.h"
+
+#include "core/admit.h"
+#include "core/late.h"
+#include "core/progress.h"
+
+void command_bind_declared(command *self, const gpurt_arg *args, size_t count, binding_role role) {
+    for (size_t i = 0; i < count; i++) {
+        uint32_t mode = declared_mode(args[i].kind);
+        if (mode != 0) command_bind(self, args[i].as.handle, mode, role, i);
+    }
+}
+
+/* With the client's lock. */
+static inline gpurt_status make_room_and_register(gpurt_client *client, gpurt_stream *stream,
+                                                  command *cmd, ticket *ticket, error_info *error) {
+    if (LIKELY(client_make_room(client, cmd->count))) {
+        return command_register(client, stream, cmd, ticket, error);
+    }
+    command_doom_outputs(client, cmd, error);
+    return error->status;
+}
+
+/* ---- On a queue */
+
+static bool queue_follow(queue *queue, uint64_t sequence, struct queue *other, uint64_t until) {
+    const device_ops *ops = queue->backend->device->ops;
+    return other->backend != NULL && other->backend->device->ops == ops &&
+           !queue_is_abandoned(other, until) &&
+           ops->follow(queue->backend, sequence, other->backend, until);
+}
+
+/* What the backend cannot wait for, such as a lane or another backend, this thread waits for. */
+static gpurt_status submit_waits(gpurt_client *client, ticket *ticket, error_info *error) {
+    gpurt_status status = GPURT_OK;
+    for (size_t i = 0; i < ticket->waits.points.count; i++) {
+        point wait = ticket->waits.points.items[i];
+        queue *other = queue_of(client, wait);
+        queue_await_submitted(client, other, point_sequence(wait), DEADLINE_NEVER);
+        if (queue_follow(ticket->queue, ticket->sequence, other, point_sequence(wait))) continue;
+        if (client_await(client, wait, DEADLINE_NEVER, error) == GPURT_OK) continue;
+        late_fall_behind(client, ticket->queue, ticket->sequence, wait);
+        status = GPURT_ERROR_TIMEOUT;
+    }
+    return status;
+}
+
+/* The failure is in the ledger before any dependant can see the command as submitted. */
+COLD static void submit_failed(gpurt_client *client, const command *cmd, const ticket *ticket,
+                               const error_info *why) {
+    /* A kernel either starts or does not. Other work may have been queued in part. */
+    late_fail(client, ticket->sequence, why, cmd->work.kind != WORK_LAUNCH);
+    device_queue *backend = ticket->queue->backend;
+    error_info ignored = {0};
+    backend->device->ops->submit(backend, ticket->sequence, &(work){.kind = WORK_NONE}, &ignored);
+    error_clear(&ignored);
+}
+
+static inline gpurt_status submit(gpurt_client *client, command *cmd, ticket *ticket,
+                                  error_info *error) {
+    gpurt_status status = GPURT_OK;
+    if (UNLIKELY(ticket->waits.points.count > 0)) status = submit_waits(client, ticket, error);
+    point_set_destroy(&ticket->waits.points);
+    if (LIKELY(status == GPURT_OK)) {
+        if (cmd->type->bind != NULL) cmd->type->bind(cmd);
+        device_queue *backend = ticket->queue->backend;
+        status = backend->device->ops->submit(backend, ticket->sequence, &cmd->work, error);
+    }
+    if (UNLIKELY(status != GPURT_OK)) submit_failed(client, cmd, ticket, error);
+    queue_publish(client, ticket->queue, ticket->sequence);
+    return status;
+}
+
+/* Work that only another device can do goes to that device, in this stream's order. */
+static inline gpurt_status run_on_queue(gpurt_client *client, gpurt_stream *stream, command *cmd,
+                                        ticket *ticket, error_info *error) {
+    gpurt_stream *carrier =
+        stream->device == cmd->device ? stream : &client->default_streams[cmd->device];
+    queue *queue = ticket->queue = stream_queue(client, carrier);
+    pthread_mutex_lock(&queue->submit_lock);
+    client_lock(client);
+    gpurt_status status = make_room_and_register(client, stream, cmd, ticket, error);
+    client_unlock(client);
+    if (LIKELY(status == GPURT_OK)) status = submit(client, cmd, ticket, error);
+    pthread_mutex_unlock(&queue->submit_lock);
+    return status;
+}
+
+/* ---- On the caller */
+
+/* Waits for a lane's dependencies, and judges its inputs as of its own place in the order. */
+static gpurt_status lane_await(gpurt_client *client, point stream_order, journal_watch *watch,
+                               ticket *ticket, error_info *error) {
+    /* Stuck work that only shares the stream is no reason to give up. */
+    client_await(client, stream_order, DEADLINE_NEVER, error);
+    error_clear(error);
+    point stuck = POINT_NONE;
+    for (size_t i = 0; i < ticket->waits.points.count; i++) {
+        point wait = ticket->waits.points.items[i];
+        if (client_await(client, wait, DEADLINE_NEVER, error) != GPURT_OK) stuck = wait;
+    }
+    point_set_destroy(&ticket->waits.points);
+
+    client_lock(client);
+    gpurt_status status = watch_conclude(watch, error->status, error);
+    client_unlock(client);
+    if (stuck != POINT_NONE) late_fall_behind(client, ticket->queue, ticket->sequence, stuck);
+    return status;
+}
+
+static bool has_outputs(const command *cmd) {
+    for (size_t i = 0; i < cmd->count; i++) {
+        if (cmd->bindings[i].mode & ACCESS_WRITE) return true;
+    }
+    return cmd->type->is_launch;
+}
+
+static gpurt_status lane_run(gpurt_client *client, point stream_order, journal_watch *watch,
+                             command *cmd, ticket *ticket, error_info *error) {
+    gpurt_status status = lane_await(client, stream_order, watch, ticket, error);
+    bool ran = status == GPURT_OK;
+    if (ran) {
+        cmd->type->bind(cmd);
+        status = cmd->type->run_here(cmd, error);
+    }
+    if (status != GPURT_OK && has_outputs(cmd)) late_fail(client, ticket->sequence, error, ran);
+    queue_publish(client, ticket->queue, ticket->sequence);
+    return status;
+}
+
+static gpurt_status run_on_caller(gpurt_client *client, gpurt_stream *stream, command *cmd,
+                                  ticket *ticket, error_info *error) {
+    late_revive(client);
+    client_lock(client);
+    queue *lane = ticket->queue = lane_take(client);
+    if (lane == NULL) error_no_memory(error);
+    gpurt_status status = make_room_and_register(client, NULL, cmd, ticket, error);
+    if (status == GPURT_OK) {
+        const ledger_step *step = &journal_at(&client->journal, ticket->sequence)->step;
+        point stream_order = stream == NULL ? POINT_NONE : stream->last;
+        journal_watch watch;
+        journal_watch_begin(&client->journal, &watch, step->accesses, step->count);
+        client_unlock(client);
+        status = lane_run(client, stream_order, &watch, cmd, ticket, error);
+        client_lock(client);
+        client_retire(client);
+        ticket->should_collect = deferred_is_due(&client->disposals, client->horizon);
+    }
+    if (lane != NULL) lane_return(client, lane);
+    client_unlock(client);
+    return status;
+}
+
+/* ---- Nowhere */
+
+static gpurt_status run_nowhere(gpurt_client *client, command *cmd, ticket *ticket,
+                                error_info *error) {
+    client_lock(client);
+    gpurt_status status = make_room_and_register(client, NULL, cmd, ticket, error);
+    client_unlock(client);
+    return status;
+}
+
+/* ---- After a failure */
+
+static void name_command_in(const command *cmd, error_info *error) {
+    if (error->status == GPURT_TAINTED) return;
+    error_prefix(error, cmd->type->is_launch ? "launch of `%s`: " : "%s: ", cmd->name);
+}
+
+/* Taints one output in the client that it belongs to, unless that is `done`. */
+static void refuse_output(const command *cmd, gpurt_handle handle, const gpurt_client *done,
+                          const error_info *fault) {
+    gpurt_client *client = client_of(handle);
+    if (client == NULL || client == done || !client_try_enter(client)) return;
+    /* The name may belong to a kernel of another client, which this journal cannot keep alive. */
+    static const command_type refusal = {.owns_name = true};
+    binding output;
+    command part;
+    command_init(&part, &refusal, cmd->name, &output);
+    command_bind(&part, handle, ACCESS_WRITE, ROLE_HANDLE, 0);
+    error_info error = {0};
+    error_copy(&error, fault);
+    ticket ticket;
+    ticket_init(&ticket);
+    run_nowhere(client, &part, &ticket, &error);
+    name_command_in(cmd, &error);
+    if (ticket.new_failure != 0) client_notify(client, ticket.new_failure, error_text(&error));
+    error_clear(&error);
+    client_leave(client);
+}
+
+void command_refuse_args(const command *self, const gpurt_arg *args, size_t count,
+                         const error_info *fault) {
+    for (size_t i = 0; args != NULL && i < count; i++) {
+        if (declared_mode(args[i].kind) & ACCESS_WRITE) {
+            refuse_output(self, args[i].as.handle, NULL, fault);
+        }
+    }
+}
+
+COLD static gpurt_status conclude_failure(gpurt_client *client, const command *cmd,
+                                          const ticket *ticket, error_info *error) {
+    for (size_t i = 0; ticket->has_strays && cmd->step_kind != STEP_UNTAINT && i < cmd->count;
+         i++) {
+        const binding *bound = &cmd->bindings[i];
+        if (bound->mode & ACCESS_WRITE) refuse_output(cmd, bound->handle, client, error);
+    }
+    name_command_in(cmd, error);
+    if (ticket->new_failure != 0) client_notify(client, ticket->new_failure, error_text(error));
+    if (cmd->type->is_report && error->status == GPURT_ERROR_EXTERNAL) error_clear(error);
+    return error->status;
+}
+
+gpurt_status command_run(gpurt_client *client, gpurt_stream *stream, command *self,
+                         error_info *error) {
+    if (UNLIKELY(self->type->prepare != NULL)) self->type->prepare(client, self, error);
+    ticket ticket;
+    ticket_init(&ticket);
+    gpurt_status status;
+    if (LIKELY(error->status == GPURT_OK && self->place == ON_QUEUE)) {
+        status = run_on_queue(client, stream, self, &ticket, error);
+    } else if (error->status == GPURT_OK && self->place == ON_CALLER) {
+        status = run_on_caller(client, stream, self, &ticket, error);
+    } else {
+        status = run_nowhere(client, self, &ticket, error);
+    }
+    if (UNLIKELY(status != GPURT_OK)) status = conclude_failure(client, self, &ticket, error);
+    if (UNLIKELY(ticket.should_collect)) client_collect(client);
+    return status;
+}
+
+/* A command without a stream is refused in the client of its first buffer that has one. */
+COLD static gpurt_status call_without_client(command *self, error_info *error) {
+    for (size_t i = 0; i < self->count; i++) {
+        gpurt_client *client = client_of(self->bindings[i].handle);
+        if (client == NULL || !client_try_enter(client)) continue;
+        const command_type type = {.is_launch = self->type->is_launch, .owns_name = true};
+        command orphan = *self;
+        orphan.type = &type;
+        return client_return(client, command_run(client, NULL, &orphan, error), error);
+    }
+    name_command_in(self, error);
+    return error_publish(error);
+}
+
+gpurt_status command_call(gpurt_client *client, gpurt_stream *stream, command *self,
+                          error_info *error) {
+    if (UNLIKELY(client == NULL)) return call_without_client(self, error);
+    return client_return(client, command_run(client, stream, self, error), error);
+}

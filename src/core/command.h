@@ -1,0 +1,136 @@
+/* The one path for all work. A command is a name, the ranges it reads and writes, and something
+ * to do. Its maker prepares it with no lock; then it is registered, in one atomic step, and
+ * submitted. Whatever is wrong with it travels beside it in an error_info, so that a faulty
+ * command takes the same path and taints what it would have written. */
+#ifndef GPURT_CORE_COMMAND_H
+#define GPURT_CORE_COMMAND_H
+
+#include "core/allocation.h"
+#include "core/stream.h"
+
+/* What a handle is to its command, for messages. */
+typedef enum binding_role {
+    ROLE_ARGUMENT,
+    ROLE_INDIRECT,
+    ROLE_GRID,
+    ROLE_SOURCE,
+    ROLE_DESTINATION,
+    ROLE_HANDLE,
+} binding_role;
+
+typedef struct binding {
+    gpurt_handle handle;
+    uint8_t mode; /* ACCESS_* */
+    uint8_t role; /* A binding_role. */
+    uint16_t index;
+    uint32_t param_offset;
+    uintptr_t address; /* Set by registration. */
+} binding;
+
+typedef enum command_place {
+    ON_QUEUE,  /* Its `work` goes to a queue of its `device`. */
+    ON_CALLER, /* The calling thread waits for what it depends on, and does it. */
+    NOWHERE,   /* It is only a step in the ledger. */
+} command_place;
+
+typedef struct command command;
+
+/* Any function may be NULL. */
+typedef struct command_type {
+    bool is_launch; /* Its name is the application's. */
+    bool is_report; /* Its fault is what the application asked for. */
+    bool owns_name; /* The name does not outlive the call. */
+    /* Before each registration, with no lock. It may set a fault. */
+    void (*prepare)(gpurt_client *client, command *self, error_info *fault);
+    /* Puts the bindings' addresses where the work needs them. */
+    void (*bind)(command *self);
+    /* For ON_CALLER. */
+    gpurt_status (*run_here)(command *self, error_info *error);
+} command_type;
+
+struct command {
+    const command_type *type;
+    const char *name;
+    binding *bindings;
+    uint32_t count;
+    uint8_t place;     /* A command_place. */
+    uint8_t step_kind; /* A step_kind. */
+    uint16_t device;
+    uint64_t reach; /* The bit of the device whose kernels must reach its buffers, or 0. */
+    point after;    /* Something to wait for besides its conflicts. */
+    work work;
+    union {
+        struct {
+            gpurt_kernel *kernel;
+            const struct loaded_kernel *loaded;
+            native_region *regions; /* Room for one for each binding, on the host device. */
+            uint32_t direct_count;  /* The first bindings are parameters. */
+        } launch;
+        struct {
+            const gpurt_external_desc *desc;
+            void **addresses;
+        } external;
+        struct {
+            uint64_t id;
+            bool forced;
+        } untaint;
+    } as;
+};
+
+static inline void command_init(command *self, const command_type *type, const char *name,
+                                binding *bindings) {
+    self->type = type;
+    self->name = name;
+    self->bindings = bindings;
+    self->count = 0;
+    self->place = ON_QUEUE;
+    self->step_kind = STEP_WORK;
+    self->device = 0;
+    self->reach = 0;
+    self->after = POINT_NONE;
+}
+
+static inline binding *command_bind(command *self, gpurt_handle handle, uint32_t mode,
+                                    binding_role role, size_t index) {
+    binding *added = &self->bindings[self->count++];
+    added->handle = handle;
+    added->mode = (uint8_t)mode;
+    added->role = (uint8_t)role;
+    added->index = (uint16_t)index;
+    return added;
+}
+
+/* The mode that an argument kind declares; 0 if it is not a buffer. */
+static inline uint32_t declared_mode(uint32_t kind) {
+    _Static_assert((int)GPURT_ARG_IN == ACCESS_READ && (int)GPURT_ARG_OUT == ACCESS_WRITE, "");
+    return kind == GPURT_ARG_OVERWRITE ? ACCESS_WRITE : kind <= GPURT_ARG_INOUT ? kind : 0;
+}
+
+/* Binds the buffers among `args` just as they are declared. */
+void command_bind_declared(command *self, const gpurt_arg *args, size_t count, binding_role role);
+
+/* Enters the stream's client, for a command that is to run on the stream's device. If the
+ * stream is no use, it sets `fault` and returns NULL. Inside a callback it sets `fault` too. */
+static inline gpurt_client *command_enter(command *self, gpurt_stream *stream, error_info *fault) {
+    gpurt_client *client = stream_enter(stream, fault);
+    if (UNLIKELY(client == NULL)) return NULL;
+    self->device = (uint16_t)stream->device;
+    check_not_in_callback(fault);
+    return client;
+}
+
+/* Runs a command on a stream of `client`, which has been entered. `error` holds its fault, if it
+ * has one, and then its outcome. With no fault, a NULL `stream` means in no stream's order. */
+gpurt_status command_run(gpurt_client *client, gpurt_stream *stream, command *self,
+                         error_info *error);
+
+/* Ends a public call with a command: runs it, leaves the client, and publishes the outcome.
+ * `client` may be NULL if there is a fault: the handles know theirs. */
+gpurt_status command_call(gpurt_client *client, gpurt_stream *stream, command *self,
+                          error_info *error);
+
+/* For a faulty command whose bindings could not be listed: taints what these declare written. */
+void command_refuse_args(const command *self, const gpurt_arg *args, size_t count,
+                         const error_info *fault);
+
+#endif

@@ -1,0 +1,49 @@
+/* A named kernel of a program, and what a launch needs to know of it on each device. */
+#ifndef GPURT_CORE_KERNEL_H
+#define GPURT_CORE_KERNEL_H
+
+#include "core/program.h"
+#include "ptx/signature.h"
+
+/* All that checking one argument takes, worked out once. */
+typedef struct param_rule {
+    uint32_t offset, size;
+    uint16_t kinds;                         /* A bit for each gpurt_arg_kind that fits. */
+    uint8_t modes[GPURT_ARG_OVERWRITE + 1]; /* The real access, for each declared one. */
+} param_rule;
+
+/* Constant once a kernel points to it. */
+typedef struct loaded_kernel {
+    error_info error; /* Set if it can never run on this device. */
+    const ptx_function *code;
+    ptx_signature signature;
+    const param_rule *rules; /* NULL if it did not compile. */
+    device_function *function;
+    function_limits limits;
+    arena storage;
+} loaded_kernel;
+
+struct gpurt_kernel {
+    object object;
+    program *program;
+    char *name;
+    _Atomic(loaded_kernel *) loaded[];
+};
+
+COLD const loaded_kernel *kernel_load_slowly(gpurt_kernel *kernel, uint32_t device,
+                                             error_info *error);
+
+/* Compiles and loads unless that is done. If it cannot, it sets `error`, and returns as much as
+ * is known of the kernel, or NULL. With no lock. */
+static inline const loaded_kernel *kernel_load(gpurt_kernel *kernel, uint32_t device,
+                                               error_info *error) {
+    const loaded_kernel *loaded =
+        atomic_load_explicit(&kernel->loaded[device], memory_order_acquire);
+    if (LIKELY(loaded != NULL && loaded->function != NULL)) return loaded;
+    return kernel_load_slowly(kernel, device, error);
+}
+
+/* What a kernel really does with a buffer: the declaration, corrected by its PTX_USE_* bits. */
+uint32_t corrected_mode(uint32_t declared_kind, uint32_t use);
+
+#endif

@@ -1,0 +1,119 @@
+#include "core/launch_check.h"
+
+#include "core/command.h"
+
+gpurt_status check_grid_closely(const device *device, gpurt_dim3 grid, error_info *error) {
+    if (grid.y == 0 || grid.z == 0) {
+        return error_set(error, GPURT_ERROR_INVALID_ARGUMENT,
+                         "the grid is (%u, %u, %u): a dimension that is not used must be 1", grid.x,
+                         grid.y, grid.z);
+    }
+    gpurt_dim3 most = device->max_grid;
+    if (grid.x <= most.x && grid.y <= most.y && grid.z <= most.z) return GPURT_OK;
+    return error_set(error, GPURT_ERROR_LIMIT,
+                     "the grid is (%u, %u, %u), but %s allows (%u, %u, %u)", grid.x, grid.y, grid.z,
+                     device->label, most.x, most.y, most.z);
+}
+
+gpurt_status check_block_closely(const device *device, const loaded_kernel *kernel,
+                                 gpurt_dim3 block, size_t shared_bytes, error_info *error) {
+    if (block.x == 0 || block.y == 0 || block.z == 0) {
+        return error_set(error, GPURT_ERROR_INVALID_ARGUMENT,
+                         "the block is (%u, %u, %u), but no dimension may be 0", block.x, block.y,
+                         block.z);
+    }
+    const function_limits *limits = &kernel->limits;
+    double threads = (double)block.x * block.y * block.z;
+    if (threads > limits->max_block_threads) {
+        return error_set(error, GPURT_ERROR_LIMIT,
+                         "%.0f threads per block, but this kernel allows %u on %s", threads,
+                         limits->max_block_threads, device->label);
+    }
+    gpurt_dim3 most = device->max_block;
+    if (!dim3_within(block, most)) {
+        return error_set(error, GPURT_ERROR_LIMIT,
+                         "the block is (%u, %u, %u), but %s allows (%u, %u, %u)", block.x, block.y,
+                         block.z, device->label, most.x, most.y, most.z);
+    }
+    const uint32_t *required = kernel->code->required_threads;
+    if (required[0] != 0 && (block.x != required[0] || block.y != MAX(required[1], 1) ||
+                             block.z != MAX(required[2], 1))) {
+        return error_set(error, GPURT_ERROR_LIMIT,
+                         "the block is (%u, %u, %u), but this kernel requires (%u, %u, %u)",
+                         block.x, block.y, block.z, required[0], MAX(required[1], 1),
+                         MAX(required[2], 1));
+    }
+    if (shared_bytes <= limits->max_dynamic_shared_bytes) return GPURT_OK;
+    return error_set(error, GPURT_ERROR_LIMIT,
+                     "%zu bytes of dynamic shared memory, but beside its own %u this kernel allows "
+                     "%u on %s",
+                     shared_bytes, limits->static_shared_bytes, limits->max_dynamic_shared_bytes,
+                     device->label);
+}
+
+static void describe_value(text_buffer *text, size_t size, const char *what) {
+    bool starts_with_vowel = size == 8 || size == 11 || size == 18 || (size >= 80 && size < 90);
+    text_printf(text, "%s %zu-byte %s", starts_with_vowel ? "an" : "a", size, what);
+}
+
+static void describe_argument(text_buffer *text, const gpurt_arg *arg) {
+    switch (arg->kind) {
+    case GPURT_ARG_NULL: text_add(text, "a null pointer"); break;
+    case GPURT_ARG_I32:
+    case GPURT_ARG_U32: describe_value(text, 4, "integer"); break;
+    case GPURT_ARG_I64:
+    case GPURT_ARG_U64: describe_value(text, 8, "integer"); break;
+    case GPURT_ARG_F32: describe_value(text, 4, "float"); break;
+    case GPURT_ARG_F64: describe_value(text, 8, "float"); break;
+    case GPURT_ARG_BYTES: describe_value(text, arg->as.bytes.size, "value"); break;
+    default: text_add(text, "a buffer"); break;
+    }
+}
+
+static gpurt_status check_well_formed(const gpurt_arg *arg, const char *what, size_t index,
+                                      error_info *error) {
+    if (arg->kind < GPURT_ARG_IN || arg->kind > GPURT_ARG_BYTES) {
+        return error_set(
+            error, GPURT_ERROR_INVALID_ARGUMENT,
+            "%s %zu has the unknown kind %u: make it with gpurt_in, gpurt_f32 or their like", what,
+            index, arg->kind);
+    }
+    if (arg->kind == GPURT_ARG_BYTES && arg->as.bytes.data == NULL) {
+        return error_set(error, GPURT_ERROR_INVALID_ARGUMENT, "the data of %s %zu is NULL", what,
+                         index);
+    }
+    return check_reserved(arg->reserved, "gpurt_arg", error);
+}
+
+void explain_argument(const gpurt_arg *arg, size_t index, const ptx_param *param,
+                      error_info *error) {
+    static const char *const kinds[] = {[PTX_PARAM_INTEGER] = "integer",
+                                        [PTX_PARAM_FLOAT] = "float",
+                                        [PTX_PARAM_POINTER] = "pointer",
+                                        [PTX_PARAM_UNTYPED] = "value"};
+    if (check_well_formed(arg, "argument", index, error) != GPURT_OK) return;
+    text_buffer text = {0};
+    text_printf(&text, "argument %zu is ", index);
+    describe_argument(&text, arg);
+    text_add(&text, ", but the parameter is ");
+    describe_value(&text, param->size, kinds[param->kind]);
+    if (param->size != 4 && param->size != 8 && arg->kind != GPURT_ARG_BYTES) {
+        text_add(&text, ": pass it with gpurt_bytes");
+    }
+    error_clear(error);
+    *error = (error_info){GPURT_ERROR_INVALID_ARGUMENT, text_finish(&text)};
+}
+
+gpurt_status check_buffer_list(const gpurt_arg *args, size_t count, const char *what,
+                               error_info *error) {
+    for (size_t i = 0; i < count; i++) {
+        gpurt_status status = check_well_formed(&args[i], what, i, error);
+        if (status != GPURT_OK) return status;
+        if (declared_mode(args[i].kind) != 0) continue;
+        return error_set(error, GPURT_ERROR_INVALID_ARGUMENT,
+                         "%s %zu is not a buffer: make it with gpurt_in, gpurt_out, gpurt_inout or "
+                         "gpurt_overwrite",
+                         what, i);
+    }
+    return GPURT_OK;
+}

@@ -1,0 +1,173 @@
+/* Lending bytes to the host, and telling where they are. */
+#include "core/allocation.h"
+#include "core/late.h"
+#include "core/progress.h"
+#include "taint/message.h"
+
+gpurt_status mapping_check(const buffer_access *access, error_info *error) {
+    for (const mapping *map = storage_of(access->buffer)->mappings; map != NULL; map = map->next) {
+        const buffer_access *mapped = &map->access;
+        bool overlaps =
+            access->mode != 0 && MAX(mapped->begin, access->begin) < MIN(mapped->end, access->end);
+        if (!overlaps || !((mapped->mode | access->mode) & ACCESS_WRITE)) continue;
+        text_buffer name = {0};
+        buffer_describe(&name, mapped->buffer);
+        size_t base = mapped->buffer->base;
+        error_format(error, GPURT_ERROR_INVALID_STATE,
+                     "bytes %zu..%zu of %s are mapped: call gpurt_unmap first",
+                     mapped->begin - base, mapped->end - base,
+                     name.failed ? "a buffer" : name.data);
+        text_discard(&name);
+        return GPURT_ERROR_INVALID_STATE;
+    }
+    return GPURT_OK;
+}
+
+static void mapping_end(mapping *map) {
+    mapping **link = &storage_of(map->access.buffer)->mappings;
+    while (*link != map) link = &(*link)->next;
+    *link = map->next;
+    free(map);
+}
+
+/* With the client's lock. The mapping stands while this waits, so no new work can get ahead. */
+static gpurt_status map_range(gpurt_client *client, gpurt_handle handle, uint32_t mode, void **out,
+                              error_info *error) {
+    allocation *target = handle_resolve(client, handle, error);
+    if (target == NULL) return GPURT_ERROR_INVALID_HANDLE;
+    const device *backend = client->devices[target->device].backend;
+    if (target->kind != MEMORY_PINNED && backend->info.backend != GPURT_BACKEND_HOST) {
+        return error_set(error, GPURT_ERROR_INVALID_ARGUMENT,
+                         "the host cannot reach the memory of %s: use gpurt_read, or gpurt_copy to "
+                         "a buffer from gpurt_alloc_pinned",
+                         backend->label);
+    }
+    buffer_access access = access_to(target, handle, mode);
+    gpurt_status status = mapping_check(&access, error);
+    if (status != GPURT_OK) return status;
+    mapping *map = malloc(sizeof *map);
+    if (map == NULL) return error_no_memory(error);
+    storage *storage = storage_of(&target->buffer);
+    *map = (mapping){.next = storage->mappings, .access = access};
+    storage->mappings = map;
+
+    target->holds++;
+    status = client_settle(client, &access, 1, DEADLINE_NEVER, error);
+    if (status == GPURT_OK && handle_resolve(client, handle, error) == NULL) {
+        status = GPURT_ERROR_INVALID_HANDLE;
+    }
+    if (status == GPURT_OK) {
+        map->is_granted = true;
+        *out = (void *)(target->address + handle.offset);
+    } else {
+        mapping_end(map);
+    }
+    allocation_drop(client, target);
+    return status;
+}
+
+gpurt_status gpurt_map(gpurt_handle handle, gpurt_access access, void **out) {
+    if (out == NULL) return call_fail_null("`out`");
+    *out = NULL;
+    if (access < GPURT_IN || access > GPURT_INOUT) {
+        return call_fail(GPURT_ERROR_INVALID_ARGUMENT,
+                         "the access is %d, but must be GPURT_IN, GPURT_OUT or GPURT_INOUT",
+                         access);
+    }
+    error_info error = {0};
+    gpurt_client *client = client_enter_by(handle, &error);
+    if (client == NULL) return error_publish(&error);
+    gpurt_status status = check_not_in_callback(&error);
+    if (status == GPURT_OK) {
+        client_lock(client);
+        status = map_range(client, handle, access, out, &error);
+        client_unlock(client);
+    }
+    return client_return(client, status, &error);
+}
+
+static mapping *find_mapping(const buffer_access *access) {
+    mapping *map = storage_of(access->buffer)->mappings;
+    while (map != NULL && !(map->is_granted && map->access.buffer == access->buffer &&
+                            map->access.begin == access->begin && map->access.end == access->end)) {
+        map = map->next;
+    }
+    return map;
+}
+
+/* What the host did with the bytes is a step in the ledger, like a kernel's work. */
+static uint64_t journal_host_write(gpurt_client *client, buffer_access access,
+                                   const error_info *fault) {
+    journal_entry *entry = journal_begin(&client->journal, "unmap");
+    access.mode = ACCESS_WRITE;
+    *journal_next_accesses(&client->journal) = access;
+    allocation_of(&access)->last_use = client->journal.head;
+    entry->step.count = 1;
+    entry->step.ran = entry->eventful = true;
+    uint64_t failure_id = 0;
+    if (fault->status != GPURT_OK) {
+        entry->step.fault = client_new_failure(client, "unmap", fault);
+        failure_id = entry->step.fault->root->id;
+    }
+    journal_commit(&client->journal, entry);
+    client_retire(client);
+    return failure_id;
+}
+
+/* With the client's lock. */
+static gpurt_status unmap_range(gpurt_client *client, gpurt_handle handle, const error_info *fault,
+                                uint64_t *failure_id, error_info *error) {
+    if (!client_make_room(client, 1)) return check_not_in_callback(error);
+    allocation *target = handle_resolve(client, handle, error);
+    if (target == NULL) return GPURT_ERROR_INVALID_HANDLE;
+    buffer_access range = access_to(target, handle, 0);
+    mapping *map = find_mapping(&range);
+    if (map == NULL) {
+        return error_set(error, GPURT_ERROR_INVALID_STATE,
+                         "these bytes are not mapped: pass the handle that gpurt_map was given");
+    }
+    uint32_t mode = map->access.mode;
+    if (fault->status != GPURT_OK ? mode & ACCESS_WRITE : mode == ACCESS_WRITE) {
+        *failure_id = journal_host_write(client, map->access, fault);
+    }
+    mapping_end(map);
+    return GPURT_OK;
+}
+
+gpurt_status gpurt_unmap(gpurt_handle handle, const char *reason) {
+    error_info error = {0}, fault = {0};
+    gpurt_client *client = client_enter_by(handle, &error);
+    if (client == NULL) return error_publish(&error);
+    if (reason != NULL) error_format(&fault, GPURT_ERROR_EXTERNAL, "%s", reason);
+    uint64_t failure_id = 0;
+    client_lock(client);
+    gpurt_status status = unmap_range(client, handle, &fault, &failure_id, &error);
+    client_unlock(client);
+    if (failure_id != 0) {
+        error_prefix(&fault, "unmap: ");
+        client_notify(client, failure_id, error_text(&fault));
+    }
+    error_clear(&fault);
+    return client_return(client, status, &error);
+}
+
+gpurt_status gpurt_address(gpurt_handle handle, void **out) {
+    if (out == NULL) return call_fail_null("`out`");
+    *out = NULL;
+    error_info error = {0};
+    gpurt_client *client = client_enter_by(handle, &error);
+    if (client == NULL) return error_publish(&error);
+    client_lock(client);
+    allocation *target = handle_resolve(client, handle, &error);
+    if (target != NULL) {
+        buffer_access access = access_to(target, handle, 0);
+        finding doom = ledger_find_doom(&access, 1);
+        if (doom.carried != NULL) {
+            finding_report(&doom, &error);
+        } else {
+            *out = (void *)(target->address + handle.offset);
+        }
+    }
+    client_unlock(client);
+    return client_return(client, error.status, &error);
+}

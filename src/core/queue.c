@@ -1,0 +1,123 @@
+#include "core/queue.h"
+
+#include "base/clock.h"
+
+/* With the client's lock. NULL if there is no room or no memory. */
+static queue *queue_add(gpurt_client *client, device_queue *backend) {
+    queue *added = client->queue_count < QUEUE_LIMIT ? calloc(1, sizeof *added) : NULL;
+    if (added == NULL) return NULL;
+    pthread_mutex_init(&added->submit_lock, NULL);
+    added->backend = backend;
+    added->finished = backend != NULL ? &backend->finished : &added->submitted;
+    atomic_init(&added->abandoned_from, NOT_ABANDONED);
+    added->index = client->queue_count++;
+    client->queues[added->index] = added;
+    return added;
+}
+
+bool queues_init(gpurt_client *client) {
+    queue *none = queue_add(client, NULL);
+    if (none != NULL) atomic_store(&none->submitted, UINT64_MAX);
+    return none != NULL;
+}
+
+void queues_destroy(gpurt_client *client) {
+    for (uint32_t i = 0; i < client->queue_count; i++) {
+        queue *queue = client->queues[i];
+        if (queue->backend != NULL) queue->backend->device->ops->queue_destroy(queue->backend);
+        failure_release(queue->stuck_on);
+        pthread_mutex_destroy(&queue->submit_lock);
+        free(queue);
+    }
+}
+
+/* A stream had better not land behind the work of one that was destroyed. */
+static uint64_t queue_load(const queue *queue) {
+    return 2 * (uint64_t)queue->streams + !queue_has_finished(queue, queue->last);
+}
+
+/* NULL if a new queue would serve better, and may be made. */
+static queue *queue_choose(gpurt_client *client, uint32_t device, int32_t priority) {
+    queue *best = NULL;
+    uint32_t count = 0;
+    for (uint32_t i = 0; i < client->queue_count; i++) {
+        queue *queue = client->queues[i];
+        if (queue->backend == NULL || queue->device != device || queue->priority != priority ||
+            queue->stuck_on != NULL) {
+            continue;
+        }
+        count++;
+        if (best == NULL || queue_load(queue) < queue_load(best)) best = queue;
+    }
+    bool may_grow = count < client->settings.max_streams && client->queue_count < QUEUE_LIMIT / 2;
+    return best != NULL && queue_load(best) > 0 && may_grow ? NULL : best;
+}
+
+static gpurt_status queue_create(gpurt_client *client, uint32_t device, int32_t priority,
+                                 queue **out, error_info *error) {
+    const device_state *state = &client->devices[device];
+    device_queue *backend = NULL;
+    gpurt_status status =
+        state->backend->ops->queue_create(state->backend, priority, &backend, error);
+    if (status != GPURT_OK) return status;
+
+    client_lock(client);
+    queue *created = queue_add(client, backend);
+    if (created != NULL) {
+        created->device = device;
+        created->priority = priority;
+        created->streams = 1;
+        if (state->lost != NULL) atomic_store(&created->abandoned_from, 0);
+    }
+    client_unlock(client);
+    *out = created;
+    if (created != NULL) return GPURT_OK;
+    state->backend->ops->queue_destroy(backend);
+    return error_no_memory(error);
+}
+
+gpurt_status queue_assign(gpurt_client *client, uint32_t device, int32_t priority, queue **out,
+                          error_info *error) {
+    pthread_mutex_lock(&client->setup_lock);
+    client_lock(client);
+    *out = queue_choose(client, device, priority);
+    if (*out != NULL) (*out)->streams++;
+    client_unlock(client);
+    gpurt_status status =
+        *out != NULL ? GPURT_OK : queue_create(client, device, priority, out, error);
+    pthread_mutex_unlock(&client->setup_lock);
+    return status;
+}
+
+queue *lane_take(gpurt_client *client) {
+    queue **link = &client->idle_lanes;
+    while (*link != NULL && (*link)->stuck_on != NULL) link = &(*link)->next_idle;
+    queue *lane = *link;
+    if (lane == NULL) return queue_add(client, NULL);
+    *link = lane->next_idle;
+    return lane;
+}
+
+void lane_return(gpurt_client *client, queue *lane) {
+    lane->next_idle = client->idle_lanes;
+    client->idle_lanes = lane;
+}
+
+void queue_wake_waiters(gpurt_client *client) {
+    client_lock(client);
+    pthread_cond_broadcast(&client->submitted);
+    client_unlock(client);
+}
+
+bool queue_await_submitted(gpurt_client *client, const queue *queue, uint64_t sequence,
+                           uint64_t deadline) {
+    if (atomic_load(&queue->submitted) >= sequence) return true;
+    client_lock(client);
+    atomic_fetch_add(&client->submit_waiters, 1);
+    while (atomic_load(&queue->submitted) < sequence &&
+           cond_wait_until(&client->submitted, &client->lock, deadline)) {
+    }
+    atomic_fetch_sub(&client->submit_waiters, 1);
+    client_unlock(client);
+    return atomic_load(&queue->submitted) >= sequence;
+}

@@ -1,0 +1,32 @@
+/* A stream is an order of commands, each after the stream's last, and the queue it runs them on. */
+#ifndef GPURT_CORE_STREAM_H
+#define GPURT_CORE_STREAM_H
+
+#include "core/queue.h"
+
+/* Enters the stream's client. NULL, with `error` set, if it cannot. */
+static inline gpurt_client *stream_enter(const gpurt_stream *stream, error_info *error) {
+    if (UNLIKELY(stream == NULL)) {
+        error_null(error, "the stream");
+        return NULL;
+    }
+    gpurt_client *client = stream->object.client;
+    return client_enter(client, error) ? client : NULL;
+}
+
+/* If the stream's queue is stuck, tries to give it another. */
+COLD void stream_leave_stuck_queue(gpurt_client *client, gpurt_stream *stream);
+
+/* With no lock. */
+static inline queue *stream_queue(gpurt_client *client, gpurt_stream *stream) {
+    if (UNLIKELY(atomic_load_explicit(&client->stuck_since, memory_order_relaxed) != 0)) {
+        stream_leave_stuck_queue(client, stream);
+    }
+    return atomic_load_explicit(&stream->queue, memory_order_acquire);
+}
+
+/* Makes the default streams. */
+gpurt_status streams_init(gpurt_client *client, error_info *error);
+void streams_destroy(gpurt_client *client);
+
+#endif

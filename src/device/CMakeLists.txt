@@ -1,0 +1,1 @@
+gpurt_layer(device pool.c)
