@@ -84,7 +84,10 @@ static gpurt_status start(void *library, cuda_driver *driver, error_info *error)
         address = NULL;
         CUresult result = look_up(symbols[i].name, &address, symbols[i].version,
                                   CU_GET_PROC_ADDRESS_LEGACY_STREAM, NULL);
-        if (result != CUDA_SUCCESS) return start_failed("cuGetProcAddress", result, error);
+        /* INVALID_VALUE is how it says that the version is above its own. */
+        if (result != CUDA_SUCCESS && result != CUDA_ERROR_INVALID_VALUE) {
+            return start_failed("cuGetProcAddress", result, error);
+        }
         if (address == NULL) return too_old(symbols[i].name, error);
         memcpy((char *)driver + symbols[i].offset, &address, sizeof address);
     }

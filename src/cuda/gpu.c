@@ -58,22 +58,27 @@ static bool is_sticky(CUresult result) {
     return result != CUDA_SUCCESS && cuda_status_of(result) == GPURT_ERROR_DEVICE_LOST;
 }
 
+static CUresult ask_health(cuda_gpu *gpu) {
+    gpu_visit visit;
+    CUresult result = gpu_try_enter(gpu, &visit);
+    if (result != CUDA_SUCCESS) return result;
+    result = libcuda.cuStreamQuery(gpu->idle_stream);
+    gpu_leave(&visit);
+    return result;
+}
+
 bool gpu_probe(cuda_gpu *gpu) {
     if (gpu_is_lost(gpu)) return false;
     if (gpu->idle_stream == NULL) return true;
-    gpu_visit visit;
-    CUresult result = gpu_try_enter(gpu, &visit);
-    if (result == CUDA_SUCCESS) {
-        result = libcuda.cuStreamQuery(gpu->idle_stream);
-        gpu_leave(&visit);
-    }
+    CUresult result = ask_health(gpu);
+    /* Whether this error lasts is not documented, so it has to show that it does. */
+    if (result == CUDA_ERROR_UNKNOWN) result = ask_health(gpu);
     if (is_sticky(result) || result == CUDA_ERROR_UNKNOWN) lose(gpu, result);
     return !gpu_is_lost(gpu);
 }
 
 void gpu_notice(cuda_gpu *gpu, CUresult result) {
     if (is_sticky(result)) lose(gpu, result);
-    /* Whether this one lasts is not documented. */
     if (result == CUDA_ERROR_UNKNOWN) gpu_probe(gpu);
 }
 
