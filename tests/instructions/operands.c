@@ -2,6 +2,10 @@
 
 #include <math.h>
 
+/* The exponents near which some type's range or precision ends. */
+static const int limits[] = {-1023, -512, -149, -133, -127, -64, -24, -15, -9,  -6,
+                             7,     8,    15,   16,   23,   31,  52,  63,  127, 1023};
+
 typedef struct edges {
     uint64_t values[32];
     size_t count;
@@ -72,8 +76,6 @@ static uint64_t random_digits(uint64_t *state, int bits) {
 
 /* Half of them are of ordinary size. The rest lie where some type's range ends. */
 static uint64_t random_float(uint64_t *state, const type *type) {
-    static const int limits[] = {-1023, -512, -149, -133, -127, -64, -24, -15, -9,  -6,
-                                 7,     8,    15,   16,   23,   31,  52,  63,  127, 1023};
     int exponent = random_below(state, 13) - 6;
     if (random_below(state, 2))
         exponent = limits[random_below(state, COUNT_OF(limits))] + random_below(state, 3) - 1;
@@ -92,6 +94,34 @@ static uint64_t random_value(uint64_t *state, const type *type) {
     return (random_below(state, 4) == 0 ? -value : value) & low_bits(type->bits);
 }
 
+/* Each power of two near a limit, the ties of narrower types just below it, and the neighbours
+ * of all these. */
+static tuple *add_float_limits(const type *type, tuple *out) {
+    static const int precisions[] = {3, 4, 8, 11, 24, 64};
+    for (size_t i = 0; i < 3 * COUNT_OF(limits); i++) {
+        for (size_t p = 0; p < COUNT_OF(precisions); p++) {
+            long double tie =
+                ldexpl(1 - ldexpl(1, -precisions[p] - 1), limits[i / 3] + (int)(i % 3) - 1);
+            uint64_t bits = float_bits(type, (real){tie, false}, NEAREST_EVEN);
+            for (uint64_t k = 0; k < 6; k++)
+                out++->x[0] =
+                    ((bits + k / 2 - 1) ^ k % 2 << (type->bits - 1)) & low_bits(type->bits);
+        }
+    }
+    return out;
+}
+
+/* Each power of two, of either sign, and its neighbours. */
+static tuple *add_integer_limits(const type *type, tuple *out) {
+    for (int power = 0; power < type->bits; power++) {
+        for (uint64_t k = 0; k < 6; k++) {
+            uint64_t value = (UINT64_C(1) << power) + k / 2 - 1;
+            out++->x[0] = (k % 2 ? -value : value) & low_bits(type->bits);
+        }
+    }
+    return out;
+}
+
 size_t operands_make(const variant *op, tuple *out) {
     edges all[MOST_OPERANDS];
     size_t combinations = 1, count = 0;
@@ -104,6 +134,12 @@ size_t operands_make(const variant *op, tuple *out) {
         uint64_t choice = combinations <= MOST_EDGE_TUPLES ? count : random_bits(&state);
         for (int i = 0; i < op->operand_count; choice /= all[i++].count)
             out[count].x[i] = all[i].values[choice % all[i].count];
+    }
+    if (op->operand_count == 1) {
+        const type *type = op->operands[0];
+        count = (size_t)((type->kind == FLOATING ? add_float_limits
+                                                 : add_integer_limits)(type, out + count) -
+                         out);
     }
     for (size_t end = count + RANDOM_TUPLES; count < end; count++)
         for (int i = 0; i < op->operand_count; i++)

@@ -15,8 +15,8 @@ typedef struct tuple {
     uint64_t x[MOST_OPERANDS];
 } tuple;
 
-/* Every combination of edge values, or a sample if they are too many; then random values.
- * Returns the count. */
+/* Every combination of edge values, or a sample if they are too many; for a lone operand, the
+ * values around every type's limits; then random values. Returns the count. */
 size_t operands_make(const variant *op, tuple *out);
 
 #endif
