@@ -1,0 +1,1 @@
+gpurt_unit_test(base range_map_test.c)

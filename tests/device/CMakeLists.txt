@@ -1,0 +1,1 @@
+gpurt_unit_test(device pool_test.c)
