@@ -1,4 +1,4 @@
-add_library(conformance_steps OBJECT EXCLUDE_FROM_ALL process.c steps.c)
+add_library(conformance_steps OBJECT process.c steps.c)
 target_link_libraries(conformance_steps PRIVATE test_harness)
 target_compile_definitions(conformance_steps PRIVATE TEST_FOLDER="${CMAKE_CURRENT_SOURCE_DIR}")
 
@@ -12,7 +12,7 @@ gpurt_device_test(conformance_drivers $<TARGET_OBJECTS:conformance_steps> driver
                   BACKENDS double)
 
 # A sanitizer brings a library and symbols of its own.
-if(TARGET gpurt_core AND NOT GPURT_SANITIZE)
+if(NOT GPURT_SANITIZE)
   add_test(NAME library.exports_its_header_and_needs_only_the_c_library
            COMMAND "${CMAKE_COMMAND}" "-DLIBRARY=$<TARGET_FILE:gpurt>"
                    "-DHEADER=${PROJECT_SOURCE_DIR}/include/gpurt.h" "-DNM=${CMAKE_NM}"

@@ -97,11 +97,12 @@ DEVICE_TEST(an_unknown_constant_is_refused) {
     void *bytes = NULL;
     assert_invalid(gpurt_map(out, (gpurt_access)0, &bytes), "access");
     assert_invalid(gpurt_map(out, (gpurt_access)4, &bytes), "access");
-    const gpurt_arg odd[] = {
-        {0}, {.kind = 13}, {.kind = UINT32_MAX}, {.kind = GPURT_ARG_I32, .reserved = 1}};
+    const gpurt_arg odd[] = {{0}, {.kind = 13}, {.kind = UINT32_MAX}};
     for (size_t i = 0; i < COUNT_OF(odd); i++)
         assert_spoils(launch(f->work, kernel, 1, gpurt_out(out), odd[i], gpurt_i32(1)),
                       "argument 1");
+    const gpurt_arg meddled = {.kind = GPURT_ARG_I32, .reserved = 1};
+    assert_spoils(launch(f->work, kernel, 1, gpurt_out(out), meddled, gpurt_i32(1)), "reserved");
     assert_invalid(gpurt_untaint(f->work, out, failure_of(out).id, 2), "flag");
     assert_status(check_one(out), GPURT_TAINTED);
 }
@@ -189,7 +190,7 @@ DEVICE_TEST(every_call_refuses_a_handle_beyond_its_allocation) {
     const gpurt_handle handles[] = {
         gpurt_slice(data, 6, 4),        gpurt_slice(words(data, 0, 1), 2, 4),
         gpurt_slice(data, SIZE_MAX, 4), {data.id, 6, 4},
-        {data.id, SIZE_MAX - 1, 4},     {data.id, 4, SIZE_MAX},
+        {data.id, SIZE_MAX - 1, 4},     {data.id, 6, SIZE_MAX},
     };
     for (size_t i = 0; i < COUNT_OF(handles); i++) assert_every_call_refuses(f, handles[i]);
 }

@@ -154,7 +154,8 @@ DEVICE_TEST(a_copy_works_between_any_two_places) {
 
 DEVICE_TEST(a_copy_of_unequal_sizes_is_refused) {
     gpurt_handle one = buffer_of(f, 1), two = buffer_of(f, 2, 3);
-    assert_refused(f, gpurt_copy(f->work, two, one), GPURT_ERROR_INVALID_ARGUMENT, "8 bytes", two);
+    assert_refused(f, gpurt_copy(f->work, two, one), GPURT_ERROR_INVALID_ARGUMENT,
+                   "4 bytes and the destination 8", two);
     assert_reads(f->reader, one, 1);
 }
 
@@ -213,8 +214,8 @@ DEVICE_TEST(a_fill_whose_pattern_does_not_fit_is_refused) {
     for (size_t i = 0; i < COUNT_OF(sizes); i++)
         assert_refused(f, gpurt_fill(f->work, data, "0123456789abcdef", sizes[i]),
                        GPURT_ERROR_INVALID_ARGUMENT, "1, 2, 4 or 8", data);
-    assert_refused(f, gpurt_fill(f->work, odd, "abcd", 4), GPURT_ERROR_INVALID_ARGUMENT, "multiple",
-                   odd);
+    assert_refused(f, gpurt_fill(f->work, odd, "abcd", 4), GPURT_ERROR_INVALID_ARGUMENT,
+                   "4-byte patterns", odd);
 }
 
 DEVICE_TEST(a_kernel_reads_and_writes_pinned_memory) {

@@ -6,10 +6,6 @@
 #include "conformance/process.h"
 #include "conformance/steps.h"
 
-static gpurt_status compile_one_kernel(fixture *f) {
-    return gpurt_kernel_compile(kernel_in(f, "thirty.cu", "put_10"), 0);
-}
-
 static bool nvrtc_is_loaded(void) {
     FILE *maps = fopen("/proc/self/maps", "r");
     assert_non_null(maps);
@@ -45,13 +41,17 @@ TEST(a_warm_start_in_a_new_process_compiles_nothing) {
 TEST(an_empty_cache_dir_disables_the_cache) {
     fixture *f = fixture_open(&(gpurt_client_desc){.cache_dir = ""});
     if (in_child()) {
-        assert_ok(compile_one_kernel(f));
-        assert_int_equal(stats_of(f).compiles, 1);
+        for (int round = 0; round < 2; round++) {
+            fixture_reopen(f, &f->desc);
+            assert_ok(gpurt_kernel_compile(kernel_in(f, "thirty.cu", "put_10"), 0));
+            assert_int_equal(stats_of(f).compiles, 1);
+        }
     } else {
         const char *cache = folder_create();
         run_child(formatted(f, "GPURT_CACHE_DIR=%s", cache),
                   formatted(f, "XDG_CACHE_HOME=%s", cache));
-        assert_int_equal(folder_file_count(cache), 0);
+        /* The double keeps its own translations there. */
+        if (backend_under_test() != ON_DOUBLE) assert_int_equal(folder_file_count(cache), 0);
         folder_remove(cache);
     }
     fixture_close(f);
