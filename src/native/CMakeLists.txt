@@ -1,7 +1,7 @@
 gpurt_layer(native
   # From PTX to a checked program, and on to C.
-  program.c decoder.c formula.c arithmetic.c conversion.c access.c control.c collective.c special.c
-  registers.c scalar.c
+  program.c decoder.c formula.c arithmetic.c conversion.c access.c control.c collective.c video.c
+  special.c registers.c scalar.c
   # From C to loaded code.
   module.c variables.c compiler.c loader.c scratch.c
   # Running it.

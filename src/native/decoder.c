@@ -167,7 +167,7 @@ static bool has_c_type(ptx_type type) {
 static value register_value(decoder *d, const ptx_operand *operand, ptx_type type) {
     ptx_type declared = d->function->registers[operand->index];
     if (operand->name != NULL) {
-        decoder_malformed(d, "it takes no part of a register");
+        decoder_unsupported(d, "it has no operands that select part of a register");
     } else if (!has_c_type(declared) || !has_c_type(type)) {
         decoder_unsupported(d, "it has no type of this width");
     } else if ((declared.kind == PTX_PREDICATE) != (type.kind == PTX_PREDICATE)) {

@@ -102,6 +102,7 @@ bool decode_conversion(decoder *d);
 bool decode_memory(decoder *d);
 bool decode_control(decoder *d);
 bool decode_collective(decoder *d);
+bool decode_video(decoder *d);
 
 /* Loads the parameters that a function takes in registers. */
 void decode_entry(decoder *d);

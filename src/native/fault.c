@@ -38,7 +38,7 @@ static void add_callers(const native_worker *worker, const native_thread *thread
 
 bool fault(native_worker *worker, const char *format, ...) {
     const native_thread *thread = worker->thread;
-    const uint32_t *block = worker->block.index;
+    native_dim3 block = worker->block.position;
     text_buffer text = {0};
     va_list arguments;
     va_start(arguments, format);
@@ -47,8 +47,8 @@ bool fault(native_worker *worker, const char *format, ...) {
     text_add(&text, "\n  at ");
     fault_add_place(worker, thread, &text);
     add_callers(worker, thread, &text);
-    text_printf(&text, "\n  in block (%u, %u, %u), thread (%u, %u, %u)", block[0], block[1],
-                block[2], thread->x, thread->y, thread->z);
+    text_printf(&text, "\n  in block (%u, %u, %u), thread (%u, %u, %u)", block.x, block.y, block.z,
+                thread->position.x, thread->position.y, thread->position.z);
     worker->status =
         error_set(worker->error, GPURT_ERROR_FAULT, "%s",
                   text.failed ? "a fault, with no memory left to describe it" : text.data);
@@ -57,9 +57,9 @@ bool fault(native_worker *worker, const char *format, ...) {
 }
 
 bool fault_stopped(native_worker *worker) {
-    const uint32_t *block = worker->block.index;
+    native_dim3 block = worker->block.position;
     worker->status = error_set(worker->error, GPURT_ERROR_TIMEOUT, "stopped in block (%u, %u, %u)",
-                               block[0], block[1], block[2]);
+                               block.x, block.y, block.z);
     return false;
 }
 

@@ -205,7 +205,7 @@ gpurt_status native_kernel_load(native_module *module, const ptx_function *funct
 }
 
 uint32_t native_kernel_shared_bytes(const native_kernel *kernel) {
-    return kernel->code->shared_bytes;
+    return kernel->code->shared_bytes - kernel->code->reserved_bytes;
 }
 
 uint32_t native_kernel_local_bytes(const native_kernel *kernel) {

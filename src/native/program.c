@@ -6,7 +6,7 @@
 
 #include "native/decoder.h"
 
-enum { UNPLACED = -1, LONGEST_PLAIN_SPIN = 32 };
+enum { UNPLACED = -1, LONGEST_PLAIN_SPIN = 32, RESERVED_SHARED_BYTES = 1024 };
 
 static bool is_call(const ptx_instruction *instruction) {
     return strcmp(instruction->opcode, "call") == 0;
@@ -117,6 +117,22 @@ static void lay_out_frame(program *program, program_function *function, layout f
     program->declared_local_bytes += (uint32_t)(frame.size - undeclared);
 }
 
+/* Cooperative groups keep the barriers of large tiles in shared memory that the driver sets aside.
+ */
+static bool uses_reserved_memory(const program *program) {
+    for (uint32_t i = 0; i < program->function_count; i++) {
+        const ptx_function *function = program->functions[i].source;
+        for (const ptx_instruction *at = function->body; at < function->body + function->body_size;
+             at++) {
+            if (at->operand_count == 2 && at->operands[1].kind == PTX_OPERAND_SPECIAL &&
+                strcmp(at->operands[1].name, "%reserved_smem_offset_1") == 0) {
+                return true;
+            }
+        }
+    }
+    return false;
+}
+
 static gpurt_status check_limit(const char *what, uint64_t amount, uint64_t limit,
                                 error_info *error) {
     if (amount <= limit) return GPURT_OK;
@@ -134,6 +150,8 @@ static gpurt_status lay_out(program *program, const ptx_module *module, uint32_t
     layout params = empty, shared = empty;
     for (uint32_t i = 0; i < kernel->param_count; i++) place_variable(&params, kernel->params[i]);
     shared.space = PTX_SHARED;
+    shared.size = program->reserved_bytes =
+        uses_reserved_memory(program) ? RESERVED_SHARED_BYTES : 0;
     uint64_t local_bytes = 0, instructions = 0;
     for (uint32_t i = 0; i < program->function_count; i++) {
         program_function *function = &program->functions[i];
@@ -166,7 +184,7 @@ static void decode_instruction(decoder *d, const ptx_instruction *instruction) {
         decoder_malformed(d, "its guard is not a predicate");
     }
     if (!decode_memory(d) && !decode_conversion(d) && !decode_control(d) && !decode_collective(d) &&
-        !decode_arithmetic(d)) {
+        !decode_arithmetic(d) && !decode_video(d)) {
         decoder_unsupported(d, "it has no such instruction");
     }
     for (uint32_t i = 0; i < instruction->modifier_count; i++) {

@@ -94,7 +94,8 @@ typedef struct program_function {
 typedef struct program {
     program_function *functions; /* The kernel comes first. */
     uint32_t function_count;
-    uint32_t param_bytes, shared_bytes, declared_local_bytes;
+    uint32_t param_bytes, shared_bytes, reserved_bytes,
+        declared_local_bytes; /* As in native_code. */
     arena storage;
 } program;
 

@@ -325,10 +325,10 @@ void scalar_write(const program *program, uint32_t number, text_buffer *out) {
                     at->index, at->index, number, at->index, at->slot_bytes, at->local_bytes,
                     at->local_align);
     }
-    text_printf(
-        out,
-        "};\nstatic const native_code kernel_%u = {functions_%u, %u, %u, %u, %u, %u, %d, %d};\n",
-        number, number, program->function_count, w.window_count, program->param_bytes,
-        program->shared_bytes, program->declared_local_bytes, function_suspends(functions),
-        w.grows_stack);
+    text_printf(out,
+                "};\nstatic const native_code kernel_%u = {functions_%u, %u, %u, %u, %u, %u, %u, "
+                "%d, %d};\n",
+                number, number, program->function_count, w.window_count, program->param_bytes,
+                program->shared_bytes, program->reserved_bytes, program->declared_local_bytes,
+                function_suspends(functions), w.grows_stack);
 }

@@ -10,39 +10,41 @@
 /* In nanoseconds. PTX's longest sleep, and the shortest that the system's timers can keep. */
 enum { LONGEST_SLEEP = 1000000, SHORTEST_SLEEP = 50000 };
 
-static void start_thread(const native_worker *worker, uint32_t place, uint32_t index,
-                         const uint32_t position[3]) {
+/* Makes the thread in place `index` a fresh one, at `position`. */
+static void start_thread(const native_worker *worker, uint32_t index, native_dim3 position) {
     const native_function *kernel = worker->launch->kernel->code->functions;
-    native_thread *thread = &worker->threads[place];
-    thread->now = (native_activation){.function = kernel,
-                                      .registers = worker->frames + place * worker->frame_stride,
-                                      .local_end = kernel->local_bytes};
-    thread->local = worker->locals + place * worker->local_stride;
-    thread->x = position[0];
-    thread->y = position[1];
-    thread->z = position[2];
+    native_thread *thread = &worker->threads[index];
+    thread->now.function = kernel;
+    thread->now.registers = worker->frames + index * worker->frame_stride;
+    thread->now.resume = thread->now.local_base = 0;
+    thread->now.local_end = kernel->local_bytes;
+    thread->local = worker->locals + index * worker->local_stride;
+    thread->position = position;
     thread->index = index;
     thread->patience = NATIVE_PATIENCE;
     thread->depth = 0;
 }
 
+/* Each thread in turn takes over the one place. */
 static bool run_straight_through(native_worker *worker) {
     native_thread *thread = worker->thread = worker->threads;
-    uint32_t position[3] = {0};
-    for (uint32_t i = 0; i < worker->thread_count; i++) {
-        start_thread(worker, 0, i, position);
-        native_request request = thread->now.function->run(&worker->block, thread, NULL);
+    start_thread(worker, 0, (native_dim3){0});
+    const native_function *kernel = thread->now.function;
+    for (; thread->index < worker->thread_count; thread->index++) {
+        native_request request = kernel->run(&worker->block, thread, NULL);
         if (request != NATIVE_EXIT) return request == NATIVE_STOPPED && fault_stopped(worker);
-        step_index(position, worker->block.size);
+        step_position(&thread->position, &worker->block.size);
+        thread->now.local_end = kernel->local_bytes;
     }
     return true;
 }
 
 static void start_warps(native_worker *worker) {
-    uint32_t position[3] = {0}, count = worker->thread_count;
+    native_dim3 position = {0};
+    uint32_t count = worker->thread_count;
     for (uint32_t i = 0; i < count; i++) {
-        start_thread(worker, i, i, position);
-        step_index(position, worker->block.size);
+        start_thread(worker, i, position);
+        step_position(&position, &worker->block.size);
     }
     worker->warp_count = 0;
     for (uint32_t first = 0; first < count; first += NATIVE_WARP_SIZE) {
@@ -132,7 +134,9 @@ static bool run_round(native_worker *worker) {
 
 bool schedule_block(native_worker *worker) {
     if (worker_is_stopped(worker)) return fault_stopped(worker);
-    if (!worker->launch->kernel->code->suspends) return run_straight_through(worker);
+    const native_code *code = worker->launch->kernel->code;
+    if (code->reserved_bytes > 0) memset(worker->block.shared, 0, code->reserved_bytes);
+    if (!code->suspends) return run_straight_through(worker);
     start_warps(worker);
     while (worker->live_warps > 0) {
         if (!run_round(worker)) return false;

@@ -82,22 +82,23 @@ static void describe_launch(native_block *block, const native_launch *launch) {
     block->constant_bytes = variables->constant_bytes;
     block->dynamic_shared_bytes = launch->shared_bytes;
     block->shared_bytes = launch->kernel->code->shared_bytes + launch->shared_bytes;
-    memcpy(block->grid, (uint32_t[]){launch->grid.x, launch->grid.y, launch->grid.z},
-           sizeof block->grid);
-    memcpy(block->size, (uint32_t[]){launch->block.x, launch->block.y, launch->block.z},
-           sizeof block->size);
+    block->grid = (native_dim3){launch->grid.x, launch->grid.y, launch->grid.z};
+    block->size = (native_dim3){launch->block.x, launch->block.y, launch->block.z};
+}
+
+static native_dim3 position_of(uint64_t number, native_dim3 grid) {
+    if (number < grid.x) return (native_dim3){(uint32_t)number, 0, 0};
+    uint64_t rows = number / grid.x;
+    return (native_dim3){(uint32_t)(number % grid.x), (uint32_t)(rows % grid.y),
+                         (uint32_t)(rows / grid.y)};
 }
 
 static void run_blocks(void *argument) {
     native_worker *worker = argument;
-    uint32_t *index = worker->block.index;
-    const uint32_t *grid = worker->block.grid;
-    uint64_t first = worker->first_block, rows = first < grid[0] ? 0 : first / grid[0];
-    index[0] = (uint32_t)(first - rows * grid[0]);
-    index[1] = rows == 0 ? 0 : (uint32_t)(rows % grid[1]);
-    index[2] = rows == 0 ? 0 : (uint32_t)(rows / grid[1]);
+    native_block *block = &worker->block;
+    block->position = position_of(worker->first_block, block->grid);
     for (uint64_t i = 0; i < worker->block_count && schedule_block(worker); i++) {
-        step_index(index, grid);
+        step_position(&block->position, &block->grid);
     }
     if (worker->printed) (void)fflush(stdout);
     worker->printed = false;

@@ -62,17 +62,17 @@ static inline bool worker_is_stopped(const native_worker *worker) {
 }
 
 /* To the next thread of a block, or block of a grid: x fastest. */
-static inline void step_index(uint32_t index[3], const uint32_t size[3]) {
-    if (++index[0] < size[0]) return;
-    index[0] = 0;
-    if (++index[1] < size[1]) return;
-    index[1] = 0;
-    index[2]++;
+static inline void step_position(native_dim3 *position, const native_dim3 *size) {
+    if (LIKELY(++position->x < size->x)) return;
+    position->x = 0;
+    if (++position->y < size->y) return;
+    position->y = 0;
+    position->z++;
 }
 
 /* In all of these, false or 0 means that the worker's status and error are set. */
 
-/* schedule.c: runs the block at `block.index` to its end. */
+/* schedule.c: runs the block at `block.position` to its end. */
 bool schedule_block(native_worker *worker);
 
 /* warp.c: carries out every request of waiting lanes that is complete, and makes them ready. */

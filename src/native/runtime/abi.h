@@ -81,6 +81,10 @@ typedef struct native_window {
     uint64_t memory;
 } native_window;
 
+typedef struct native_dim3 {
+    uint32_t x, y, z;
+} native_dim3;
+
 typedef struct native_block native_block;
 typedef struct native_thread native_thread;
 
@@ -100,6 +104,7 @@ typedef struct native_code {
     uint32_t window_count;
     uint32_t param_bytes;
     uint32_t shared_bytes;         /* Static; dynamic shared memory follows. */
+    uint32_t reserved_bytes;       /* The first of those, which each block starts with zeroed. */
     uint32_t declared_local_bytes; /* Without the slots of calls. */
     bool suspends;                 /* If not, each thread runs to its end at once. */
     bool grows_stack;
@@ -118,7 +123,8 @@ typedef struct native_activation {
 struct native_thread {
     native_activation now;
     uint8_t *local;
-    uint32_t x, y, z, index;
+    native_dim3 position;
+    uint32_t index;
     uint32_t patience;
     uint32_t depth; /* Of calls. */
     native_request request;
@@ -153,7 +159,7 @@ struct native_block {
     native_window *windows;
     uint64_t variables, constant_bytes; /* The address of the module's; constants come first. */
     uint32_t shared_bytes, dynamic_shared_bytes;
-    uint32_t grid[3], size[3], index[3];
+    native_dim3 grid, size, position;
 };
 
 #endif
