@@ -179,10 +179,6 @@ static gpurt_status lay_out(program *program, const ptx_module *module, uint32_t
 static void decode_instruction(decoder *d, const ptx_instruction *instruction) {
     d->instruction = instruction;
     d->taken = 0;
-    if (instruction->guard != PTX_NONE &&
-        d->function->registers[instruction->guard].kind != PTX_PREDICATE) {
-        decoder_malformed(d, "its guard is not a predicate");
-    }
     if (!decode_memory(d) && !decode_conversion(d) && !decode_control(d) && !decode_collective(d) &&
         !decode_arithmetic(d) && !decode_video(d)) {
         decoder_unsupported(d, "it has no such instruction");

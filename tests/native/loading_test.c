@@ -1,0 +1,225 @@
+/* The C compiler, batches and the cache. */
+#include <dirent.h>
+#include <ftw.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "base/text.h"
+#include "rig.h"
+
+typedef struct bench {
+    char folder[32], compiler[64], runs[64], cache[64];
+} bench;
+
+/* Sets GPURT_CC to a script that counts its runs. */
+static void install_compiler(const bench *b, const char *commands) {
+    FILE *file = fopen(b->compiler, "w");
+    assert_non_null(file);
+    (void)fprintf(file, "#!/bin/sh\necho >> %s\n%s\n", b->runs, commands);
+    assert_int_equal(fclose(file), 0);
+    assert_int_equal(chmod(b->compiler, 0700), 0);
+    setenv("GPURT_CC", b->compiler, 1);
+}
+
+static bench open_bench(void) {
+    bench b = {.folder = "/tmp/gpurt-test-XXXXXX"};
+    assert_non_null(mkdtemp(b.folder));
+    (void)snprintf(b.compiler, sizeof b.compiler, "%s/a compiler", b.folder);
+    (void)snprintf(b.runs, sizeof b.runs, "%s/runs", b.folder);
+    (void)snprintf(b.cache, sizeof b.cache, "%s/cache", b.folder);
+    install_compiler(&b, "exec cc \"$@\"");
+    return b;
+}
+
+static int remove_entry(const char *path, const struct stat *facts, int kind, struct FTW *place) {
+    (void)facts, (void)kind, (void)place;
+    return remove(path);
+}
+
+static void close_bench(const bench *b) {
+    unsetenv("GPURT_CC");
+    unsetenv("GPURT_HOST_ISA");
+    assert_int_equal(nftw(b->folder, remove_entry, 8, FTW_DEPTH | FTW_PHYS), 0);
+}
+
+static long compiler_runs(const bench *b) {
+    struct stat facts;
+    return stat(b->runs, &facts) == 0 ? facts.st_size : 0;
+}
+
+/* Adds the kernel k<number>, which counts to `count` in a[0]. */
+static void add_counter(text_buffer *text, int number, int count) {
+    text_printf(text,
+                ".entry k%d(.param .u64 a) {\n.reg .u64 p; .reg .u32 n;\n"
+                "ld.param.u64 p, [a]; mov.u32 n, 0;\n",
+                number);
+    for (int i = 0; i < count; i++) text_add(text, "add.u32 n, n, 1;\n");
+    text_add(text, "st.global.u32 [p], n;\n}\n");
+}
+
+static rig *open_text(text_buffer *text, const char *cache) {
+    assert_false(text->failed);
+    rig *r = rig_open_ptx(text->data, cache, false);
+    text_discard(text);
+    return r;
+}
+
+static rig *open_counter(int count, const char *cache) {
+    text_buffer text = {0};
+    text_add(&text, PTX_HEADER);
+    add_counter(&text, 0, count);
+    return open_text(&text, cache);
+}
+
+static void assert_counts(rig *r, int number, int count) {
+    char name[16];
+    (void)snprintf(name, sizeof name, "k%d", number);
+    assert_int_equal(rig_run(r, name, 0), GPURT_OK);
+    assert_int_equal(r->a[0], count);
+}
+
+static void count_once(int count, const char *cache) {
+    rig *r = open_counter(count, cache);
+    assert_counts(r, 0, count);
+    rig_close(r);
+}
+
+static void assert_unavailable(const char *message) {
+    rig *r = open_counter(1, "");
+    assert_int_equal(rig_load(r, "k0"), GPURT_ERROR_UNAVAILABLE);
+    assert_contains(rig_message(r), message);
+    rig_close(r);
+}
+
+TEST(a_warm_start_runs_no_compiler_until_the_ptx_or_the_compiler_changes) {
+    bench b = open_bench();
+    count_once(1, b.cache);
+    count_once(1, b.cache);
+    assert_int_equal(compiler_runs(&b), 1);
+    count_once(2, b.cache);
+    assert_int_equal(compiler_runs(&b), 2);
+    install_compiler(&b, "exec cc -g0 \"$@\"");
+    count_once(1, b.cache);
+    assert_int_equal(compiler_runs(&b), 3);
+    close_bench(&b);
+}
+
+TEST(each_instruction_set_has_its_own_entry) {
+    bench b = open_bench();
+    setenv("GPURT_HOST_ISA", "mmx", 1);
+    assert_unavailable("it takes avx512, avx2 or plain");
+    setenv("GPURT_HOST_ISA", "plain", 1);
+    count_once(1, b.cache);
+    setenv("GPURT_HOST_ISA", "avx2", 1);
+    rig *r = open_counter(1, b.cache);
+    bool has_avx2 = rig_load(r, "k0") == GPURT_OK;
+    assert_int_equal(compiler_runs(&b), has_avx2 ? 2 : 1);
+    rig_close(r);
+    close_bench(&b);
+}
+
+TEST(small_kernels_share_a_compile_that_leaves_out_a_huge_one) {
+    bench b = open_bench();
+    text_buffer text = {0};
+    text_add(&text, PTX_HEADER);
+    for (int i = 0; i <= 30; i++) add_counter(&text, i, i == 15 ? 5000 : i);
+    rig *r = open_text(&text, "");
+    for (int i = 30; i >= 0; i--) {
+        if (i != 15) assert_counts(r, i, i);
+    }
+    assert_int_equal(compiler_runs(&b), 1);
+    assert_counts(r, 15, 5000);
+    assert_int_equal(compiler_runs(&b), 2);
+    rig_close(r);
+    close_bench(&b);
+}
+
+static int open_descriptors(void) {
+    DIR *folder = opendir("/proc/self/fd");
+    assert_non_null(folder);
+    int count = 0;
+    while (readdir(folder) != NULL) count++;
+    closedir(folder);
+    return count;
+}
+
+TEST(modules_that_are_loaded_together_stay_apart_and_hold_no_descriptors) {
+    rig *rigs[3];
+    int before = open_descriptors();
+    for (int i = 0; i < 3; i++) {
+        rigs[i] = open_counter(i, "");
+        assert_counts(rigs[i], 0, i);
+    }
+    assert_int_equal(open_descriptors(), before);
+    for (int i = 0; i < 3; i++) {
+        assert_counts(rigs[i], 0, i);
+        rig_close(rigs[i]);
+    }
+}
+
+TEST(a_missing_compiler_says_what_to_install_or_set) {
+    bench b = open_bench();
+    setenv("GPURT_CC", "cc -O3", 1);
+    assert_unavailable("GPURT_CC is \"cc -O3\", which is not a program");
+    unsetenv("GPURT_CC");
+    const char *old_path = getenv("PATH");
+    char *path = strdup(old_path != NULL ? old_path : "");
+    assert_non_null(path);
+    setenv("PATH", b.folder, 1);
+    assert_unavailable("install gcc or clang, or set GPURT_CC");
+    setenv("PATH", path, 1);
+    free(path);
+    close_bench(&b);
+}
+
+TEST(a_broken_compiler_is_quoted_and_a_later_load_tries_again) {
+    bench b = open_bench();
+    install_compiler(&b, "echo 'as: not found' >&2; exit 1");
+    rig *r = open_counter(4, b.cache);
+    assert_int_equal(rig_load(r, "k0"), GPURT_ERROR_UNAVAILABLE);
+    assert_contains(rig_message(r), "as: not found");
+    install_compiler(&b, "exec cc \"$@\"");
+    assert_counts(r, 0, 4);
+    rig_close(r);
+    close_bench(&b);
+}
+
+TEST(with_sigchld_ignored_the_output_tells_whether_the_compiler_worked) {
+    bench b = open_bench();
+    (void)signal(SIGCHLD, SIG_IGN);
+    count_once(3, "");
+    install_compiler(&b,
+                     "cc \"$@\"; while [ \"$1\" != -o ]; do shift; done; truncate -s -100 \"$2\"");
+    assert_unavailable("could not compile");
+    (void)signal(SIGCHLD, SIG_DFL);
+    close_bench(&b);
+}
+
+TEST(no_name_from_the_ptx_reaches_the_compiler) {
+    bench b = open_bench();
+    install_compiler(
+        &b, "for word; do\n"
+            "  case $word in *secret*) exit 1;; *.c) grep secret \"$word\" && exit 1;; esac\n"
+            "done; exec cc \"$@\"");
+    rig *r =
+        rig_open_ptx(PTX_HEADER ".file 1 \"secret.cu\"\n"
+                                ".global .u32 secret_variable = 5;\n"
+                                ".func (.reg .u32 secret_result) secret_function() {\n"
+                                "  .loc 1 1 1\n"
+                                "secret_label: ld.global.u32 secret_result, [secret_variable];\n"
+                                "}\n"
+                                ".entry secret(.param .u64 secret_param) {\n"
+                                "  .reg .u64 secret_p; .reg .u32 secret_n;\n"
+                                "  ld.param.u64 secret_p, [secret_param];\n"
+                                "  call (secret_n), secret_function;\n"
+                                "  st.global.u32 [secret_p], secret_n;\n"
+                                "}\n",
+                     "", false);
+    assert_int_equal(rig_run(r, "secret", 0), GPURT_OK);
+    assert_int_equal(r->a[0], 5);
+    rig_close(r);
+    close_bench(&b);
+}
