@@ -9,6 +9,8 @@ target_include_directories(cuda_abi SYSTEM PRIVATE "${GPURT_CUDA_INCLUDE_DIR}")
 gpurt_unit_test(cuda loading.c)
 target_link_libraries(cuda_loading PRIVATE cuda_double)
 
-gpurt_unit_test(cuda backend.c budgets.c failures.c fixture.c graphs.c guest.c timeline.c transfers.c)
+gpurt_unit_test(cuda backend.c budgets.c failures.c fixture.c graphs.c guest.c
+                scarce_heap.c timeline.c transfers.c)
 target_link_libraries(cuda_backend PRIVATE cuda_double)
+target_link_options(cuda_backend PRIVATE LINKER:--wrap=malloc,--wrap=calloc,--wrap=realloc)
 gpurt_embed(cuda_backend test_kernels kernels.ptx)

@@ -1,5 +1,6 @@
-/* Lost GPUs, and driver calls that fail. */
+/* Lost GPUs, and driver calls and allocations that fail. */
 #include "fixture.h"
+#include "scarce_heap.h"
 
 static void expect_loss_of(int gpu, size_t index) {
     assert_true(index < rig.heard_count);
@@ -164,24 +165,54 @@ static void run(workload *load) {
     }
 }
 
-static void fail_each_call_with(CUresult code) {
-    bool reached = true;
-    uint64_t nth = 0;
-    while (reached) {
-        rig_reset();
-        cuda_double_fail_call(NULL, ++nth, (int)code);
-        workload load = {0};
-        if (prepare(&load)) run(&load);
-        reached = !cuda_double_cancel_failure();
-        if (load.status != GPURT_OK) assert_true(reached && rig.error.text != NULL);
-        assert_int_equal(rig.heard_count, 0);
-        if (load.graph != NULL) rig.ops->graph_destroy(load.graph);
-        rig_close();
-    }
-    assert_true(nth > 50);
+/* Runs the workload with a failure lying in wait. False if it ended before meeting it. */
+static bool meets_failure(bool (*withdraw)(void)) {
+    workload load = {0};
+    if (prepare(&load)) run(&load);
+    bool met = !withdraw();
+    if (load.status != GPURT_OK) assert_true(met && rig.error.text != NULL);
+    assert_int_equal(rig.heard_count, 0);
+    if (load.graph != NULL) rig.ops->graph_destroy(load.graph);
+    rig_close();
+    return met;
 }
 
 TEST(any_one_driver_call_may_fail_without_a_wrong_result_or_a_leak) {
-    fail_each_call_with(CUDA_ERROR_OUT_OF_MEMORY);
-    fail_each_call_with(CUDA_ERROR_UNKNOWN);
+    const CUresult codes[] = {CUDA_ERROR_OUT_OF_MEMORY, CUDA_ERROR_UNKNOWN};
+    for (size_t i = 0; i < COUNT_OF(codes); i++) {
+        uint64_t nth = 0;
+        do {
+            rig_reset();
+            cuda_double_fail_call(NULL, ++nth, (int)codes[i]);
+        } while (meets_failure(cuda_double_cancel_failure));
+        assert_true(nth > 50);
+    }
+}
+
+static bool cancel_heap_failure(void) {
+    bool waiting = heap_countdown > 0;
+    heap_countdown = 0;
+    return waiting;
+}
+
+TEST(any_one_host_allocation_may_fail_without_a_wrong_result_or_a_leak) {
+    uint64_t nth = 0;
+    do {
+        rig_reset();
+        heap_countdown = ++nth;
+    } while (meets_failure(cancel_heap_failure));
+    assert_true(nth > 12);
+}
+
+TEST(a_warm_launch_allocates_nothing_even_with_a_budget) {
+    rig_open();
+    device_queue *queue = new_queue(0);
+    kernel_params params = {new_word(0).address, 0};
+    for (int i = 0; i < 400; i++) {
+        if (i == 200) heap_countdown = 1;
+        submit(queue, launch_of(rig.gpus[0].append, &params, i % 50 < 2 ? 60000 : 0));
+        cuda_double_finish();
+    }
+    assert_true(cancel_heap_failure());
+    rig_close();
 }

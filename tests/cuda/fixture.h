@@ -73,9 +73,9 @@ work fill_of(device_pointer to, size_t size, const void *pattern, uint32_t patte
 work upload_of(device_pointer to, const void *from, size_t size);
 
 /* Under the next number, which is `rig.sequence` afterwards. A refusal is covered by WORK_NONE. */
-gpurt_status try_submit(device_queue *queue, work work);
-/* These return the work's number. */
-uint64_t submit(device_queue *queue, work work);
+gpurt_status try_submit(device_queue *queue, work item);
+/* These return the work's number, if no other thread is submitting. */
+uint64_t submit(device_queue *queue, work item);
 uint64_t append(device_queue *queue, device_pointer word, uint32_t digit);
 /* For the next number. */
 void follow(device_queue *queue, device_queue *other, uint64_t until);

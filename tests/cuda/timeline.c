@@ -100,44 +100,80 @@ TEST(a_follower_waits_for_its_leader_but_its_earlier_work_does_not) {
     }
 }
 
+enum { CHASED_WORDS = 2000 };
+
+/* One thread sets word n to n, for each n in turn, and others check the latest. */
 typedef struct chase {
     device_queue *leader;
-    device_pointer words; /* The work numbered n sets word n to n. */
-    _Atomic uint64_t latest;
+    device_pointer words;
+    uint64_t written_by[CHASED_WORDS];
+    atomic_uint latest;
     atomic_bool done;
-    atomic_int lies;
 } chase;
 
-static void *chase_by_waiting(void *user) {
-    chase *state = user;
-    error_info error = {0};
-    while (!state->done) {
-        uint64_t until = state->latest;
-        uint32_t seen = 0;
-        state->lies +=
-            rig.ops->wait(state->leader, until, DEADLINE_NEVER, &error) != GPURT_OK ||
-            rig.ops->download(&seen, at(state->words, 4 * until), 4, &error) != GPURT_OK ||
-            seen != until;
+typedef struct chaser {
+    const chase *chase;
+    device_queue *queue; /* NULL to wait on the leader itself. */
+    pthread_t thread;
+    size_t wrong;
+} chaser;
+
+static bool catch_up(const chaser *self, uint64_t until, error_info *error) {
+    device_queue *queue = self->chase->leader;
+    if (self->queue != NULL) {
+        uint64_t sequence = ++rig.sequence;
+        if (!rig.ops->follow(self->queue, sequence, queue, until)) return false;
+        rig.ops->submit(self->queue, sequence, &(work){.kind = WORK_NONE}, error);
+        queue = self->queue;
+        until = sequence;
     }
+    return rig.ops->wait(queue, until, DEADLINE_NEVER, error) == GPURT_OK;
+}
+
+static void *run_chaser(void *user) {
+    chaser *self = user;
+    error_info error = {0};
+    do {
+        uint32_t n = self->chase->latest, seen = UINT32_MAX;
+        if (catch_up(self, self->chase->written_by[n], &error)) {
+            rig.ops->download(&seen, at(self->chase->words, 4UL * n), 4, &error);
+        }
+        self->wrong += seen != n;
+    } while (!self->chase->done);
     error_clear(&error);
     return NULL;
 }
 
-TEST(threads_may_wait_on_a_queue_while_another_submits) {
-    enum { SUBMITS = 2000 };
+static void write_word(chase *state, uint32_t n) {
+    work fill = fill_of(at(state->words, 4UL * n), 4, &n, 4);
+    uint64_t sequence = ++rig.sequence;
+    assert_ok(rig.ops->submit(state->leader, sequence, &fill, &rig.error));
+    state->written_by[n] = sequence;
+    state->latest = n;
+}
+
+TEST(threads_may_wait_on_and_follow_a_queue_while_another_submits) {
     rig_open();
-    chase state = {.leader = new_queue(0), new_memory(0, MEMORY_DEVICE, (SUBMITS + 1) * 4UL)};
-    pthread_t threads[3];
-    for (uint32_t n = 1; n <= SUBMITS; n++) {
-        state.latest = submit(state.leader, fill_of(at(state.words, 4UL * n), 4, &n, 4));
-        for (size_t i = 0; n == 1 && i < COUNT_OF(threads); i++) {
-            assert_int_equal(pthread_create(&threads[i], NULL, chase_by_waiting, &state), 0);
-        }
-        if (n % 50 == 0) assert_ok(wait_for(state.leader, n - 25));
+    kernel_params params = {new_word(0).address, 0};
+    chase state = {.leader = new_queue(0), new_memory(0, MEMORY_DEVICE, 4UL * CHASED_WORDS)};
+    chaser chasers[] = {{.chase = &state},
+                        {.chase = &state, .queue = new_queue(0)},
+                        {.chase = &state, .queue = new_queue(1)}};
+    write_word(&state, 0);
+    for (size_t i = 0; i < COUNT_OF(chasers); i++) {
+        assert_int_equal(pthread_create(&chasers[i].thread, NULL, run_chaser, &chasers[i]), 0);
+    }
+    for (uint32_t n = 1; n < CHASED_WORDS; n++) {
+        write_word(&state, n);
+        if (n % 40 == 0) submit(state.leader, launch_of(rig.gpus[0].append, &params, 100000));
+        if (n % 50 == 0) assert_ok(wait_for(state.leader, state.written_by[n - 25]));
     }
     state.done = true;
-    for (size_t i = 0; i < COUNT_OF(threads); i++) pthread_join(threads[i], NULL);
-    assert_int_equal(state.lies, 0);
-    assert_ok(wait_for(state.leader, SUBMITS));
+    for (size_t i = 0; i < COUNT_OF(chasers); i++) {
+        pthread_join(chasers[i].thread, NULL);
+        assert_int_equal(chasers[i].wrong, 0);
+    }
+    assert_ok(wait_for(state.leader, state.written_by[CHASED_WORDS - 1]));
+    assert_int_equal(rig.heard_count, 0);
     rig_close();
 }
