@@ -17,9 +17,13 @@ uint64_t deadline_after_ms(uint32_t ms) {
     return ms == GPURT_FOREVER ? DEADLINE_NEVER : clock_now_ns() + ms * NS_PER_MS;
 }
 
+struct timespec deadline_as_timespec(uint64_t deadline) {
+    return (struct timespec){(time_t)(deadline / NS_PER_SECOND), (long)(deadline % NS_PER_SECOND)};
+}
+
 bool cond_wait_until(pthread_cond_t *cond, pthread_mutex_t *mutex, uint64_t deadline) {
     if (deadline == DEADLINE_NOW) return false;
     if (deadline == DEADLINE_NEVER) return pthread_cond_wait(cond, mutex) == 0;
-    struct timespec until = {(time_t)(deadline / NS_PER_SECOND), (long)(deadline % NS_PER_SECOND)};
+    struct timespec until = deadline_as_timespec(deadline);
     return pthread_cond_clockwait(cond, mutex, CLOCK_MONOTONIC, &until) != ETIMEDOUT;
 }

@@ -16,6 +16,8 @@ uint64_t clock_now_ns(void);
 /* GPURT_FOREVER gives DEADLINE_NEVER. */
 uint64_t deadline_after_ms(uint32_t ms);
 
+struct timespec deadline_as_timespec(uint64_t deadline);
+
 /* pthread_cond_wait that gives up, returning false, once the deadline has passed. */
 bool cond_wait_until(pthread_cond_t *cond, pthread_mutex_t *mutex, uint64_t deadline);
 

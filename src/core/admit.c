@@ -7,8 +7,6 @@
 #include "core/progress.h"
 #include "taint/message.h"
 
-enum { COMMANDS_PER_RETIRE = 64 };
-
 typedef struct binding_name {
     char text[32];
 } binding_name;
@@ -62,7 +60,7 @@ static inline bool resolve_bindings(gpurt_client *client, command *cmd, journal_
                                     ticket *ticket, error_info *fault) {
     buffer_access *first = journal_next_accesses(&client->journal), *access = first;
     uint64_t sequence = client->journal.head, reach = cmd->reach;
-    uintptr_t concerns = 0;
+    bool has_concerns = false;
     for (binding *bound = cmd->bindings, *end = bound + cmd->count; bound < end; bound++) {
         gpurt_handle handle = bound->handle;
         allocation *target = allocation_find(client, handle.id);
@@ -76,12 +74,10 @@ static inline bool resolve_bindings(gpurt_client *client, command *cmd, journal_
         *access++ = access_to(target, handle, bound->mode);
         bound->address = target->address + handle.offset;
         target->last_use = sequence;
-        const storage *storage = storage_of(&target->buffer);
-        concerns |= storage->sheet.tainted_spans | (uintptr_t)storage->mappings |
-                    (uintptr_t)target->buffer.doom;
+        has_concerns = has_concerns || !allocation_is_plain(target);
     }
     entry->step.count = (uint32_t)(access - first);
-    return concerns != 0;
+    return has_concerns;
 }
 
 /* ---- Turning a command away */
@@ -102,7 +98,7 @@ static void entry_commit(gpurt_client *client, const command *cmd, journal_entry
         entry->eventful = true;
     }
     journal_commit(&client->journal, entry);
-    if (UNLIKELY(entry->queue == QUEUE_NONE || client->journal.head % COMMANDS_PER_RETIRE == 0)) {
+    if (UNLIKELY(entry->queue == QUEUE_NONE || ticket->sequence % COMMANDS_PER_RETIRE == 0)) {
         client_retire(client);
         ticket->should_collect = deferred_is_due(&client->disposals, client->horizon);
     }
@@ -266,12 +262,7 @@ static inline gpurt_status take_place(gpurt_client *client, gpurt_stream *stream
     for (const buffer_access *access = first; access < end; access++) {
         if (access->mode != 0) history_stamp(history_of(access), access, here);
     }
-    if (stream != NULL) stream->last = here;
-    queue->last = ticket->sequence;
-    entry->queue = (uint16_t)queue->index;
-    entry->step.ran = true;
-    entry->is_launch = cmd->type->is_launch;
-    client->stats.launches += cmd->type->is_launch;
+    entry_enqueue(client, stream, queue, cmd, entry, ticket->sequence);
     return GPURT_OK;
 }
 

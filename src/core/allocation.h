@@ -116,6 +116,13 @@ static inline storage *storage_of(const ledger_buffer *buffer) {
     return CONTAINER_OF(buffer->sheet, storage, sheet);
 }
 
+/* Whether it has storage of its own, with no taint and no mapping. */
+static inline bool allocation_is_plain(const allocation *target) {
+    const storage *own = &target->storage;
+    return (own->sheet.tainted_spans | (uintptr_t)own->mappings | (uintptr_t)target->buffer.doom) ==
+           0;
+}
+
 static inline history *history_of(const buffer_access *access) {
     return &storage_of(access->buffer)->history;
 }

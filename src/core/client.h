@@ -8,6 +8,7 @@
 
 #include <pthread.h>
 
+#include "base/lock.h"
 #include "core/call.h"
 #include "core/object.h"
 #include "device/device.h"
@@ -41,8 +42,8 @@ struct gpurt_client {
     atomic_uint gate; /* GATE_* flags, and the number of calls inside. */
     atomic_size_t references;
     list_link link;
-    pthread_mutex_t lock, setup_lock;
-    pthread_cond_t submitted; /* Some queue's `submitted` has moved. */
+    quick_lock lock, setup_lock;
+    rise_signal submitted; /* For every queue's `submitted`. */
 
     /* From here on it starts as zeros. The first group is constant. */
     gpurt_client_desc settings;
@@ -58,7 +59,6 @@ struct gpurt_client {
     uint64_t horizon;             /* Every command before it is over. */
     _Atomic uint64_t stuck_since; /* The oldest command that may never end, or 0. */
     bool leaves_stuck_work;       /* It is being destroyed, and that work has not ended. */
-    atomic_uint submit_waiters;
 
     struct allocation *unused_allocations;
     struct allocation_chunk *chunks;
@@ -78,11 +78,11 @@ struct gpurt_client {
 };
 
 static inline void client_lock(gpurt_client *client) {
-    pthread_mutex_lock(&client->lock);
+    lock_take(&client->lock);
 }
 
 static inline void client_unlock(gpurt_client *client) {
-    pthread_mutex_unlock(&client->lock);
+    lock_drop(&client->lock);
 }
 
 gpurt_status client_check_device(const gpurt_client *client, uint32_t device, error_info *error);

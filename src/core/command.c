@@ -24,10 +24,8 @@ static inline gpurt_status make_room_and_register(gpurt_client *client, gpurt_st
 /* ---- On a queue */
 
 static bool queue_follow(queue *queue, uint64_t sequence, struct queue *other, uint64_t until) {
-    const device_ops *ops = queue->backend->device->ops;
-    return other->backend != NULL && other->backend->device->ops == ops &&
-           !queue_is_abandoned(other, until) &&
-           ops->follow(queue->backend, sequence, other->backend, until);
+    return other->ops == queue->ops && !queue_is_abandoned(other, until) &&
+           queue->ops->follow(queue->backend, sequence, other->backend, until);
 }
 
 /* What the backend cannot wait for, such as a lane or another backend, this thread waits for. */
@@ -42,48 +40,61 @@ static gpurt_status submit_waits(gpurt_client *client, ticket *ticket, error_inf
         late_fall_behind(client, ticket->queue, ticket->sequence, wait);
         status = GPURT_ERROR_TIMEOUT;
     }
+    point_set_destroy(&ticket->waits.points);
     return status;
 }
 
 /* The failure is in the ledger before any dependant can see the command as submitted. */
-COLD static void submit_failed(gpurt_client *client, const command *cmd, const ticket *ticket,
-                               const error_info *why) {
+COLD static void submit_failed(gpurt_client *client, queue *queue, uint64_t sequence,
+                               const command *cmd, const error_info *why) {
     /* A kernel either starts or does not. Other work may have been queued in part. */
-    late_fail(client, ticket->sequence, why, cmd->work.kind != WORK_LAUNCH);
-    device_queue *backend = ticket->queue->backend;
+    late_fail(client, sequence, why, cmd->work.kind != WORK_LAUNCH);
     error_info ignored = {0};
-    backend->device->ops->submit(backend, ticket->sequence, &(work){.kind = WORK_NONE}, &ignored);
+    queue->ops->submit(queue->backend, sequence, &(work){.kind = WORK_NONE}, &ignored);
     error_clear(&ignored);
 }
 
-static inline gpurt_status submit(gpurt_client *client, command *cmd, ticket *ticket,
-                                  error_info *error) {
-    gpurt_status status = GPURT_OK;
-    if (UNLIKELY(ticket->waits.points.count > 0)) status = submit_waits(client, ticket, error);
-    point_set_destroy(&ticket->waits.points);
+static ALWAYS_INLINE gpurt_status submit(gpurt_client *client, queue *queue, uint64_t sequence,
+                                         command *cmd, gpurt_status waited, error_info *error) {
+    gpurt_status status = waited;
     if (LIKELY(status == GPURT_OK)) {
         if (cmd->type->bind != NULL) cmd->type->bind(cmd);
-        device_queue *backend = ticket->queue->backend;
-        status = backend->device->ops->submit(backend, ticket->sequence, &cmd->work, error);
+        status = queue->ops->submit(queue->backend, sequence, &cmd->work, error);
     }
-    if (UNLIKELY(status != GPURT_OK)) submit_failed(client, cmd, ticket, error);
-    queue_publish(client, ticket->queue, ticket->sequence);
+    if (UNLIKELY(status != GPURT_OK)) submit_failed(client, queue, sequence, cmd, error);
+    queue_publish(client, queue, sequence);
     return status;
 }
 
 /* Work that only another device can do goes to that device, in this stream's order. */
-static inline gpurt_status run_on_queue(gpurt_client *client, gpurt_stream *stream, command *cmd,
-                                        ticket *ticket, error_info *error) {
+static gpurt_status run_on_queue(gpurt_client *client, gpurt_stream *stream, command *cmd,
+                                 ticket *ticket, error_info *error) {
     gpurt_stream *carrier =
         stream->device == cmd->device ? stream : &client->default_streams[cmd->device];
     queue *queue = ticket->queue = stream_queue(client, carrier);
-    pthread_mutex_lock(&queue->submit_lock);
+    lock_take(&queue->submit_lock);
     client_lock(client);
     gpurt_status status = make_room_and_register(client, stream, cmd, ticket, error);
     client_unlock(client);
-    if (LIKELY(status == GPURT_OK)) status = submit(client, cmd, ticket, error);
-    pthread_mutex_unlock(&queue->submit_lock);
+    if (status == GPURT_OK) {
+        gpurt_status waited = submit_waits(client, ticket, error);
+        status = submit(client, queue, ticket->sequence, cmd, waited, error);
+    }
+    lock_drop(&queue->submit_lock);
     return status;
+}
+
+/* The same for the usual command. False, with nothing done, for any other. */
+static ALWAYS_INLINE bool run_usual(gpurt_client *client, gpurt_stream *stream, command *cmd,
+                                    error_info *error) {
+    queue *queue = atomic_load_explicit(&stream->queue, memory_order_acquire);
+    lock_take(&queue->submit_lock);
+    client_lock(client);
+    uint64_t sequence = command_register_usual(client, stream, queue, cmd);
+    client_unlock(client);
+    if (LIKELY(sequence != 0)) submit(client, queue, sequence, cmd, GPURT_OK, error);
+    lock_drop(&queue->submit_lock);
+    return sequence != 0;
 }
 
 /* ---- On the caller */
@@ -247,5 +258,14 @@ COLD static gpurt_status call_without_client(command *self, error_info *error) {
 gpurt_status command_call(gpurt_client *client, gpurt_stream *stream, command *self,
                           error_info *error) {
     if (UNLIKELY(client == NULL)) return call_without_client(self, error);
-    return client_return(client, command_run(client, stream, self, error), error);
+    gpurt_status status = GPURT_OK;
+    bool can_be_usual =
+        error->status == GPURT_OK && self->type->can_be_usual && self->place == ON_QUEUE;
+    if (UNLIKELY(!can_be_usual || !run_usual(client, stream, self, error))) {
+        status = command_run(client, stream, self, error);
+    } else if (UNLIKELY(error->status != GPURT_OK)) {
+        name_command_in(self, error);
+        status = error->status;
+    }
+    return client_return(client, status, error);
 }

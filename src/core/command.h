@@ -37,9 +37,10 @@ typedef struct command command;
 
 /* Any function may be NULL. */
 typedef struct command_type {
-    bool is_launch; /* Its name is the application's. */
-    bool is_report; /* Its fault is what the application asked for. */
-    bool owns_name; /* The name does not outlive the call. */
+    bool is_launch;    /* Its name is the application's. */
+    bool can_be_usual; /* It is plain work, for a queue of its stream's device, with a `bind`. */
+    bool is_report;    /* Its fault is what the application asked for. */
+    bool owns_name;    /* The name does not outlive the call. */
     /* Before each registration, with no lock. It may set a fault. */
     void (*prepare)(gpurt_client *client, command *self, error_info *fault);
     /* Puts the bindings' addresses where the work needs them. */

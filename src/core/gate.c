@@ -30,11 +30,7 @@ static void watch_for_forks(void) {
 
 static gpurt_client *client_allocate(void) {
     gpurt_client *client = calloc(1, sizeof *client);
-    if (client == NULL) return NULL;
-    atomic_init(&client->gate, GATE_CLOSED);
-    pthread_mutex_init(&client->lock, NULL);
-    pthread_mutex_init(&client->setup_lock, NULL);
-    pthread_cond_init(&client->submitted, NULL);
+    if (client != NULL) atomic_init(&client->gate, GATE_CLOSED);
     return client;
 }
 

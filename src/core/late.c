@@ -143,8 +143,7 @@ void late_revive(gpurt_client *client) {
         if (queue->stuck_on == NULL || queue->backend == NULL) continue;
         client_unlock(client);
         error_info ignored = {0};
-        queue->backend->device->ops->wait(queue->backend, atomic_load(&queue->submitted),
-                                          DEADLINE_NOW, &ignored);
+        queue->ops->wait(queue->backend, atomic_load(&queue->submitted), DEADLINE_NOW, &ignored);
         error_clear(&ignored);
         client_lock(client);
     }

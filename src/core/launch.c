@@ -76,7 +76,8 @@ static void read_grid(gpurt_client *client, command *self, error_info *fault) {
     set_grid(self, grid);
 }
 
-static const command_type launch_type = {.is_launch = true, .bind = bind_launch};
+static const command_type launch_type = {
+    .is_launch = true, .can_be_usual = true, .bind = bind_launch};
 static const command_type grid_from_type = {
     .is_launch = true, .prepare = read_grid, .bind = bind_launch};
 /* For a kernel that this client cannot keep alive. */

@@ -108,11 +108,11 @@ gpurt_status program_acquire(gpurt_client *client, const gpurt_kernel_desc *desc
                              error_info *error) {
     jit_request request = request_for(desc);
     digest key = key_of(&request, desc->language);
-    pthread_mutex_lock(&client->setup_lock);
+    lock_take(&client->setup_lock);
     *out = program_find(client, key);
     if (*out == NULL)
         *out = program_create(client, key, request, desc->language == GPURT_LANGUAGE_PTX);
-    pthread_mutex_unlock(&client->setup_lock);
+    lock_drop(&client->setup_lock);
     return *out != NULL ? GPURT_OK : error_no_memory(error);
 }
 

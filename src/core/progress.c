@@ -87,8 +87,7 @@ gpurt_status client_await(gpurt_client *client, point at, uint64_t deadline, err
     }
     if (queue_has_finished(queue, sequence)) return GPURT_OK;
 
-    const device_ops *ops = queue->backend->device->ops;
-    gpurt_status status = ops->wait(queue->backend, sequence, deadline, error);
+    gpurt_status status = queue->ops->wait(queue->backend, sequence, deadline, error);
     if (status != GPURT_ERROR_DEVICE_LOST) return status;
     /* Whoever waits for a point relies on it for all that it waited for, and this one may have
      * died before that was over. */

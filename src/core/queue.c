@@ -1,13 +1,11 @@
 #include "core/queue.h"
 
-#include "base/clock.h"
-
 /* With the client's lock. NULL if there is no room or no memory. */
 static queue *queue_add(gpurt_client *client, device_queue *backend) {
     queue *added = client->queue_count < QUEUE_LIMIT ? calloc(1, sizeof *added) : NULL;
     if (added == NULL) return NULL;
-    pthread_mutex_init(&added->submit_lock, NULL);
     added->backend = backend;
+    added->ops = backend != NULL ? backend->device->ops : NULL;
     added->finished = backend != NULL ? &backend->finished : &added->submitted;
     atomic_init(&added->abandoned_from, NOT_ABANDONED);
     added->index = client->queue_count++;
@@ -24,9 +22,8 @@ bool queues_init(gpurt_client *client) {
 void queues_destroy(gpurt_client *client) {
     for (uint32_t i = 0; i < client->queue_count; i++) {
         queue *queue = client->queues[i];
-        if (queue->backend != NULL) queue->backend->device->ops->queue_destroy(queue->backend);
+        if (queue->backend != NULL) queue->ops->queue_destroy(queue->backend);
         failure_release(queue->stuck_on);
-        pthread_mutex_destroy(&queue->submit_lock);
         free(queue);
     }
 }
@@ -78,14 +75,14 @@ static gpurt_status queue_create(gpurt_client *client, uint32_t device, int32_t 
 
 gpurt_status queue_assign(gpurt_client *client, uint32_t device, int32_t priority, queue **out,
                           error_info *error) {
-    pthread_mutex_lock(&client->setup_lock);
+    lock_take(&client->setup_lock);
     client_lock(client);
     *out = queue_choose(client, device, priority);
     if (*out != NULL) (*out)->streams++;
     client_unlock(client);
     gpurt_status status =
         *out != NULL ? GPURT_OK : queue_create(client, device, priority, out, error);
-    pthread_mutex_unlock(&client->setup_lock);
+    lock_drop(&client->setup_lock);
     return status;
 }
 
@@ -101,23 +98,4 @@ queue *lane_take(gpurt_client *client) {
 void lane_return(gpurt_client *client, queue *lane) {
     lane->next_idle = client->idle_lanes;
     client->idle_lanes = lane;
-}
-
-void queue_wake_waiters(gpurt_client *client) {
-    client_lock(client);
-    pthread_cond_broadcast(&client->submitted);
-    client_unlock(client);
-}
-
-bool queue_await_submitted(gpurt_client *client, const queue *queue, uint64_t sequence,
-                           uint64_t deadline) {
-    if (atomic_load(&queue->submitted) >= sequence) return true;
-    client_lock(client);
-    atomic_fetch_add(&client->submit_waiters, 1);
-    while (atomic_load(&queue->submitted) < sequence &&
-           cond_wait_until(&client->submitted, &client->lock, deadline)) {
-    }
-    atomic_fetch_sub(&client->submit_waiters, 1);
-    client_unlock(client);
-    return atomic_load(&queue->submitted) >= sequence;
 }

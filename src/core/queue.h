@@ -9,8 +9,9 @@
 #define NOT_ABANDONED UINT64_MAX
 
 struct queue {
-    pthread_mutex_t submit_lock; /* Held from a command's registration to its submission. */
-    device_queue *backend;       /* NULL for a lane. */
+    quick_lock submit_lock; /* Held from a command's registration to its submission. */
+    device_queue *backend;  /* NULL for a lane. */
+    const device_ops *ops;
     const _Atomic uint64_t *finished;
     _Atomic uint64_t submitted;
     /* From this command on its work has been failed: the device is lost, or it is stuck. */
@@ -56,16 +57,15 @@ gpurt_status queue_assign(gpurt_client *client, uint32_t device, int32_t priorit
 queue *lane_take(gpurt_client *client);
 void lane_return(gpurt_client *client, queue *lane);
 
-void queue_wake_waiters(gpurt_client *client);
-
 /* With no client lock: lets the commands that depend on this one go on. */
 static inline void queue_publish(gpurt_client *client, queue *queue, uint64_t sequence) {
-    atomic_store(&queue->submitted, sequence);
-    if (UNLIKELY(atomic_load(&client->submit_waiters) > 0)) queue_wake_waiters(client);
+    rise_to(&client->submitted, &queue->submitted, sequence);
 }
 
 /* With no client lock. False at the deadline. */
-bool queue_await_submitted(gpurt_client *client, const queue *queue, uint64_t sequence,
-                           uint64_t deadline);
+static inline bool queue_await_submitted(gpurt_client *client, const queue *queue,
+                                         uint64_t sequence, uint64_t deadline) {
+    return rise_await(&client->submitted, &queue->submitted, sequence, deadline);
+}
 
 #endif

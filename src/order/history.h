@@ -10,9 +10,9 @@
 typedef struct history_span {
     span range;
     point writer;
-    point_set readers;
-    uint64_t prepared_for; /* The command that last cut it out, which a sweep must not undo. */
-    point reader_storage[2];
+    point reader;            /* The latest. */
+    point_set other_readers; /* Those of other queues, which most bytes never have. */
+    uint64_t prepared_for;   /* The command that last cut it out, which a sweep must not undo. */
 } history_span;
 
 typedef struct history {
@@ -21,7 +21,20 @@ typedef struct history {
     history_span first;
 } history;
 
-void history_init(history *history, size_t size);
+/* High enough that the slices of an arena in steady use are not joined and cut again. */
+enum { HISTORY_FIRST_SWEEP_AT = 1024 };
+
+static inline void history_init(history *history, size_t size) {
+    history->first = (history_span){0};
+    range_map_init(&history->map, &history->first.range, size);
+    history->sweep_at = HISTORY_FIRST_SWEEP_AT;
+}
+
+/* Whether it is one span with one reader at most, and so holds no memory. */
+static inline bool history_is_simple(const history *history) {
+    return history->map.count == 1 && !history->first.other_readers.on_heap;
+}
+
 void history_destroy(history *history);
 
 /* Orders a new allocation after the work that still uses its memory for the previous owner. */
@@ -37,6 +50,32 @@ void history_conflicts(history *history, const buffer_access *access, wait_list 
  * `incomplete` there if memory ran out. Stamping cannot fail. */
 void history_prepare(history *history, const buffer_access *access, wait_list *waits);
 void history_stamp(history *history, const buffer_access *access, point at);
+
+/* The usual access: to just the bytes of the latest, after nothing but work of its own queue and
+ * work that is past. It needs no preparing and no wait. */
+static inline bool history_is_usual(const history *history, const buffer_access *access,
+                                    uint32_t queue, uint64_t horizon) {
+    const history_span *uses = (const history_span *)history->map.root;
+    return uses->range.begin == access->begin && uses->range.end == access->end &&
+           point_is_behind(uses->writer, queue, horizon) &&
+           point_is_behind(uses->reader, queue, horizon) &&
+           (uses->other_readers.count == 0 || !(access->mode & ACCESS_WRITE));
+}
+
+static inline void history_stamp_usual(history *history, uint32_t mode, point at) {
+    history_span *uses = (history_span *)history->map.root;
+    if (mode & ACCESS_WRITE) {
+        uses->writer = at;
+        uses->reader = POINT_NONE;
+    } else {
+        uses->reader = at;
+    }
+}
+
+/* A reader has waited for the writer, and so stands for it. */
+static inline point span_last_use(const history_span *uses) {
+    return MAX(uses->writer, uses->reader);
+}
 
 /* Finds one point after which nothing uses these bytes. False if that takes several. */
 bool history_last_use(const history *history, uint64_t horizon, point *out);

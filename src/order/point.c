@@ -16,7 +16,7 @@ bool point_set_make_room(point_set *set, uint32_t queue, uint64_t horizon) {
     uint16_t capacity = (uint16_t)(2 * set->capacity + 2);
     point *items = malloc(capacity * sizeof *items);
     if (items == NULL) return false;
-    memcpy(items, set->items, kept * sizeof *items);
+    if (kept > 0) memcpy(items, set->items, kept * sizeof *items);
     point_set_destroy(set);
     *set = (point_set){items, kept, capacity, true};
     return true;

@@ -30,6 +30,11 @@ static inline uint64_t point_sequence(point at) {
     return at >> POINT_QUEUE_BITS;
 }
 
+/* Whether new work on `queue` comes after a point without waiting for it. */
+static inline bool point_is_behind(point at, uint32_t queue, uint64_t horizon) {
+    return at < point_at(QUEUE_NONE, horizon) || point_queue(at) == queue;
+}
+
 /* Makes `*into` stand for `other` too. False if that takes two points. */
 static inline bool point_cover(point *into, point other, uint64_t horizon) {
     if (point_sequence(other) < horizon) return true;
@@ -38,7 +43,7 @@ static inline bool point_cover(point *into, point other, uint64_t horizon) {
     return true;
 }
 
-/* The latest point of each of some queues. It starts in storage that its owner provides. */
+/* The latest point of each of some queues. It starts as {0}, or in its owner's storage. */
 typedef struct point_set {
     point *items;
     uint16_t count, capacity;
@@ -58,9 +63,9 @@ bool point_set_make_room(point_set *set, uint32_t queue, uint64_t horizon);
 
 /* There must be room. */
 static inline void point_set_put(point_set *set, point at) {
-    for (point *item = set->items; item < set->items + set->count; item++) {
-        if (point_queue(*item) != point_queue(at)) continue;
-        *item = MAX(*item, at);
+    for (size_t i = 0; i < set->count; i++) {
+        if (point_queue(set->items[i]) != point_queue(at)) continue;
+        set->items[i] = MAX(set->items[i], at);
         return;
     }
     set->items[set->count++] = at;
@@ -86,9 +91,7 @@ static inline void wait_list_init(wait_list *waits, uint32_t queue, uint64_t hor
 void wait_list_insert(wait_list *waits, point at);
 
 static inline void wait_list_add(wait_list *waits, point at) {
-    if (point_queue(at) != waits->queue && point_sequence(at) >= waits->horizon) {
-        wait_list_insert(waits, at);
-    }
+    if (!point_is_behind(at, waits->queue, waits->horizon)) wait_list_insert(waits, at);
 }
 
 #endif
