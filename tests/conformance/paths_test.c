@@ -8,9 +8,12 @@
 // NOLINTNEXTLINE(bugprone-reserved-identifier)
 __attribute__((weak)) size_t __sanitizer_get_current_allocated_bytes(void);
 
+static bool is_sanitized(void) {
+    return __sanitizer_get_current_allocated_bytes != NULL;
+}
+
 static size_t heap_in_use(void) {
-    if (__sanitizer_get_current_allocated_bytes != NULL)
-        return __sanitizer_get_current_allocated_bytes();
+    if (is_sanitized()) return __sanitizer_get_current_allocated_bytes();
     struct mallinfo2 heap = mallinfo2();
     return heap.uordblks + heap.hblkhd;
 }
@@ -57,18 +60,20 @@ static void skip_repeatedly(fixture *f, gpurt_handle data, size_t times) {
 
 /* No work reaches the device, so the double's seeds would add nothing. */
 TEST(t20_a_million_skips_use_constant_memory_and_name_the_root) {
-    enum { WARM_UP = 50000, TOTAL = 1000000, SLACK = 64 << 10 };
+    enum { WARM_UP = 20000, SLACK = 64 << 10 };
+    /* A sanitizer makes a skip ten times dearer. One byte lost in each would still show. */
+    const size_t total = is_sanitized() ? 100000 : 1000000;
     for (uint32_t queues = 1; queues <= 2; queues++) {
         fixture *f = fixture_open(&(gpurt_client_desc){.max_streams = queues});
         gpurt_handle data = spoiled(f, buffer_of(f, 1));
         skip_repeatedly(f, data, WARM_UP);
         size_t before = heap_in_use();
-        skip_repeatedly(f, data, TOTAL - WARM_UP);
+        skip_repeatedly(f, data, total - WARM_UP);
         assert_in_range(heap_in_use(), 1, before + SLACK);
 
         assert_fails(f->reader, data, REFUSAL);
-        assert_int_equal(failure_of(data).hops, TOTAL);
-        assert_int_equal(stats_of(f).skipped, TOTAL);
+        assert_int_equal(failure_of(data).hops, total);
+        assert_int_equal(stats_of(f).skipped, total);
         fixture_close(f);
     }
 }

@@ -73,7 +73,7 @@ TEST(a_missing_nvrtc_says_what_to_set_and_leaves_ptx_usable) {
 
 TEST(a_missing_c_compiler_says_what_to_install) {
     if (!in_child()) {
-        run_child("PATH=/no/such/folder", "CC=", "GPURT_CC=");
+        run_child("PATH=/no/such/folder", "GPURT_CC=");
         return;
     }
     fixture *f = fixture_open(&(gpurt_client_desc){.devices = "host", .cache_dir = ""});
