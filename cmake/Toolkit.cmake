@@ -1,4 +1,4 @@
-# Finds the CUDA headers, which only tests and benchmarks need: the library opens the driver and
+# Finds the CUDA headers, which only the tests need: the library opens the driver and
 # NVRTC at run time. Sets GPURT_CUDA_INCLUDE_DIR and GPURT_CUDA_HOME if there is a toolkit.
 # The last place tried is where ./dev puts the one it fetches.
 find_path(GPURT_CUDA_INCLUDE_DIR cudaTypedefs.h
