@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#include "native/program.h"
 #include "native/worker.h"
 
 /* An address further than this from a buffer is not blamed on it. */
@@ -92,7 +93,7 @@ static bool find_area(const native_worker *worker, const access *access, area *o
 }
 
 static native_window *window_of(const native_worker *worker, native_site site) {
-    bool has_one = site.window != NO_WINDOW && site.space != PTX_SHARED && site.space != PTX_LOCAL;
+    bool has_one = site.window != NO_WINDOW && has_window(site.space);
     return has_one ? &worker->block.windows[site.window] : NULL;
 }
 

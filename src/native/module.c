@@ -69,7 +69,7 @@ gpurt_status native_module_create(const ptx_module *ptx, const char *text, size_
 
 void native_module_destroy(native_module *module) {
     if (module == NULL) return;
-    for (uint32_t i = 0; i < module->batch_count; i++) {
+    for (uint32_t i = 0; module->batches != NULL && i < module->batch_count; i++) {
         if (module->batches[i].library != NULL) dlclose(module->batches[i].library);
         pthread_mutex_destroy(&module->batches[i].lock);
     }

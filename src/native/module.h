@@ -5,7 +5,7 @@
 #include <pthread.h>
 
 #include "native/native.h"
-#include "native/runtime/abi.h"
+#include "native/program.h"
 #include "native/variables.h"
 
 /* Kernels that are compiled together, into one shared object. */
@@ -36,7 +36,7 @@ struct native_module {
 
 /* A call in progress keeps its caller's activation, then its own registers. */
 static inline uint32_t frame_bytes(const native_function *function) {
-    return sizeof(native_activation) + (function->register_bytes + 15) / 16 * 16;
+    return (uint32_t)(sizeof(native_activation) + align_up(function->register_bytes, 16));
 }
 
 #endif

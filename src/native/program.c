@@ -133,6 +133,16 @@ static bool uses_reserved_memory(const program *program) {
     return false;
 }
 
+/* Each slot of a call takes about as much code as an instruction. */
+static uint64_t count_instructions(const ptx_module *module, const ptx_function *function) {
+    uint64_t count = function->body_size;
+    for (const ptx_instruction *at = function->body; at < function->body + function->body_size;
+         at++) {
+        if (is_call(at)) count += call_slot_bytes(module, at) / NATIVE_SLOT_BYTES;
+    }
+    return count;
+}
+
 static gpurt_status check_limit(const char *what, uint64_t amount, uint64_t limit,
                                 error_info *error) {
     if (amount <= limit) return GPURT_OK;
@@ -158,7 +168,7 @@ static gpurt_status lay_out(program *program, const ptx_module *module, uint32_t
         lay_out_frame(program, function, empty);
         place_mentioned(&shared, function->source);
         local_bytes += function->local_bytes + function->local_align - NATIVE_SLOT_BYTES;
-        instructions += function->source->body_size;
+        instructions += count_instructions(module, function->source);
     }
     /* The first round finds the strictest alignment, and the second gives it to all. */
     shared.dynamic = true;

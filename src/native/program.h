@@ -110,6 +110,11 @@ gpurt_status program_build(const ptx_module *module, const ptx_function *kernel,
                            const uint64_t *variable_offsets, program *out, error_info *error);
 void program_free(program *program);
 
+/* An address in shared or local memory is an offset, which needs only a limit to check. */
+static inline bool has_window(ptx_space space) {
+    return space != PTX_SHARED && space != PTX_LOCAL;
+}
+
 static inline bool op_suspends(const op *op) {
     return op->may_spin || (op->kind == OP_REQUEST && op->request >= NATIVE_CALL);
 }

@@ -5,6 +5,8 @@
 
 #include "native/registers.h"
 
+enum { UNWIELDY_ACCESSES = 500 };
+
 typedef struct writer {
     text_buffer *out;
     uint32_t window_count;
@@ -110,7 +112,7 @@ static void write_place(writer *w, const op *op, uint32_t effects) {
                     at->kind == ADDRESS_PARAMS ? "(u8 *)params" : "frame", at->offset);
         return;
     }
-    bool is_offset = at->space == PTX_SHARED || at->space == PTX_LOCAL;
+    bool is_offset = !has_window(at->space);
     text_add(w->out, is_offset ? "u64 at = (u32)(" : "u64 at = (u64)(");
     write_value(w, &at->base);
     text_printf(w->out, " + %#" PRIx64 "ul); ", at->offset);
@@ -289,6 +291,15 @@ static void declare_registers(writer *w, bool outlasting) {
     }
 }
 
+static bool is_unwieldy(const program_function *function) {
+    uint32_t accesses = 0;
+    for (uint32_t i = 0; i < function->starts[function->source->body_size]; i++) {
+        const op *op = &function->ops[i];
+        accesses += op->size != 0 && op->at.kind == ADDRESS_CHECKED && has_window(op->at.space);
+    }
+    return accesses > UNWIELDY_ACCESSES;
+}
+
 static void write_function(writer *w, uint32_t kernel, const program_function *function) {
     register_use *uses = registers_analyse(function);
     if (uses == NULL) {
@@ -300,7 +311,8 @@ static void write_function(writer *w, uint32_t kernel, const program_function *f
     w->resume_count = 0;
     text_printf(w->out, "struct kept_%u_%u {\n", kernel, function->index);
     declare_registers(w, true);
-    text_printf(w->out, "};\nFUNCTION(%u_%u) {\nBEGIN(%u_%u);\n", kernel, function->index, kernel,
+    text_printf(w->out, "};\n%sFUNCTION(%u_%u) {\nBEGIN(%u_%u);\n",
+                is_unwieldy(function) ? "UNWIELDY " : "", kernel, function->index, kernel,
                 function->index);
     declare_registers(w, false);
     if (function_suspends(function))

@@ -12,7 +12,7 @@
 
 /* The stack holds the spills of the largest function that is allowed. The guards on both sides
  * are wide enough for valgrind to see a change of stack, and not one large frame. */
-enum { STACK_BYTES = 8 << 20, GUARD_BYTES = 4 << 20, CACHE_LINE = 64 };
+enum { STACK_BYTES = 64 << 20, GUARD_BYTES = 4 << 20, CACHE_LINE = 64 };
 
 static void *map(size_t size, int protection) {
     void *memory = mmap(NULL, size, protection, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);

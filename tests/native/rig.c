@@ -40,7 +40,7 @@ rig *rig_open_ptx(const char *text, const char *cache_folder, bool checked) {
 rig *rig_open(bool checked) {
     disk_cache *cache = disk_cache_open(NULL);
     jit_request request = {
-        .source = kernels_source, .file_name = "kernels.cu", .target = {NATIVE_ARCH}};
+        .source = kernels_source, .file_name = "kernels.cu", .target.arch = NATIVE_ARCH};
     jit_output output;
     error_info error = {0};
     assert_done(jit_compile(cache, &request, &output, &error), &error);

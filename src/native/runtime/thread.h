@@ -4,6 +4,13 @@
     static native_request run_##name(native_block *block, native_thread *thread, \
                                      void *restrict saved)
 
+/* Marks a function with very many checks, which clang would take minutes to optimise. */
+#ifdef __clang__
+#define UNWIELDY __attribute__((optnone, noinline))
+#else
+#define UNWIELDY
+#endif
+
 #define BEGIN(name)                                      \
     struct kept_##name *const kept = saved;              \
     const volatile bool *const stop = block->stop;       \
