@@ -1,4 +1,8 @@
 // The kernels are not templates, so that all of them share one compile of CUB's headers.
+
+// CUDA 12's CUB uses std::is_pointer without including this.
+#include <type_traits>
+
 #include <cub/block/block_histogram.cuh>
 #include <cub/block/block_load.cuh>
 #include <cub/block/block_radix_sort.cuh>
