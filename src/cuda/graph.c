@@ -163,14 +163,17 @@ static gpurt_status walk_step(void *user, const transfer_step *step, error_info 
 }
 
 static gpurt_status walk_launch(chain_walk *walk, const launch_work *launch, error_info *error) {
-    launch_extra extra;
+    launch_params call;
+    if (!launch_params_open(launch, &call)) return error_no_memory(error);
     node_params params = {
         NODE_KERNEL,
-        .as.kernel = {(CUfunction)launch->function, launch->grid.x, launch->grid.y, launch->grid.z,
+        .as.kernel = {call.function, launch->grid.x, launch->grid.y, launch->grid.z,
                       launch->block.x, launch->block.y, launch->block.z, launch->shared_bytes,
-                      .extra = launch_extra_of(launch, &extra)},
+                      call.pointers, call.extra},
     };
-    return walk->visit(walk, &params, error);
+    gpurt_status status = walk->visit(walk, &params, error);
+    launch_params_close(&call);
+    return status;
 }
 
 static gpurt_status walk_work(chain_walk *walk, const work *work, error_info *error) {

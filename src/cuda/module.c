@@ -1,6 +1,41 @@
 #include "cuda/module.h"
 
-#include <stdlib.h>
+/* A GPU aligns a parameter within its constant bank, not within the block of parameters, and the
+ * block starts at no better than this: at 0x160 on sm_80, and at 0x210 on sm_90. Only the driver
+ * knows where a parameter that asks for more, such as a CUtensorMap, has to go. */
+#define BLOCK_ALIGNMENT 16
+
+static bool fits_one_block(const ptx_module *parsed, const ptx_function *kernel) {
+    for (uint32_t i = 0; i < kernel->param_count; i++) {
+        if (parsed->variables[kernel->params[i]].align > BLOCK_ALIGNMENT) return false;
+    }
+    return true;
+}
+
+static gpurt_status list_functions(cuda_module *module, error_info *error) {
+    const ptx_module *parsed = module->parsed;
+    module->functions =
+        arena_alloc(&module->storage, parsed->function_count, sizeof(cuda_function));
+    if (module->functions == NULL) return error_no_memory(error);
+    for (uint32_t i = 0; i < parsed->function_count; i++) {
+        const ptx_function *kernel = &parsed->functions[i];
+        if (!kernel->is_kernel || !kernel->is_defined || fits_one_block(parsed, kernel)) continue;
+        ptx_signature signature;
+        gpurt_status status = ptx_analyse(parsed, kernel, &module->storage, &signature, error);
+        if (status != GPURT_OK) return status;
+        module->functions[i].scattered = signature.params;
+        module->functions[i].param_count = signature.param_count;
+    }
+    return GPURT_OK;
+}
+
+void **point_to_each_param(const cuda_function *function, char *params) {
+    void **pointers = calloc(function->param_count, sizeof *pointers);
+    for (uint32_t i = 0; pointers != NULL && i < function->param_count; i++) {
+        pointers[i] = params + function->scattered[i].offset;
+    }
+    return pointers;
+}
 
 static gpurt_status load_image(cuda_module *module, const device_code *code, error_info *error) {
     char log[4096] = "";
@@ -25,14 +60,17 @@ gpurt_status cuda_module_load(device *base, const device_code *code, device_modu
     cuda_module *module = calloc(1, sizeof *module);
     if (module == NULL) return error_no_memory(error);
     module->gpu = gpu_of(base);
+    module->parsed = code->parsed;
 
     gpu_visit visit;
-    gpurt_status status = gpu_enter(module->gpu, &visit, error);
+    gpurt_status status = list_functions(module, error);
+    if (status == GPURT_OK) status = gpu_enter(module->gpu, &visit, error);
     if (status == GPURT_OK) {
         status = load_image(module, code, error);
         gpu_leave(&visit);
     }
     if (status != GPURT_OK) {
+        arena_free(&module->storage);
         free(module);
         return status;
     }
@@ -45,6 +83,7 @@ void cuda_module_unload(device_module *base) {
     cuda_module *module = (cuda_module *)base;
     gpu_disown(module->gpu, &module->owned);
     cuda_release(module->gpu, RESOURCE_MODULE, (uintptr_t)module->handle);
+    arena_free(&module->storage);
     free(module);
 }
 
@@ -91,7 +130,11 @@ gpurt_status cuda_function_load(device_module *base, const ptx_function *kernel,
     status = GPU_CALL(gpu, error, cuModuleGetFunction, &function, module->handle, kernel->name);
     if (status == GPURT_OK) status = read_limits(gpu, function, limits, error);
     if (status == GPURT_OK) status = opt_in_to_shared_memory(gpu, function, limits, error);
-    if (status == GPURT_OK) *out = (device_function *)function;
+    if (status == GPURT_OK) {
+        cuda_function *loaded = &module->functions[kernel - module->parsed->functions];
+        loaded->handle = function;
+        *out = (device_function *)loaded;
+    }
     gpu_leave(&visit);
     return status;
 }

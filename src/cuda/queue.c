@@ -161,11 +161,14 @@ static inline void count_submit(cuda_queue *queue, uint64_t sequence) {
 /* ---- Submitting --------------------------------------------------------- */
 
 static inline CUresult launch_kernel(const cuda_queue *queue, const launch_work *launch) {
-    launch_extra extra;
-    return libcuda.cuLaunchKernel((CUfunction)launch->function, launch->grid.x, launch->grid.y,
-                                  launch->grid.z, launch->block.x, launch->block.y, launch->block.z,
-                                  launch->shared_bytes, queue->stream, NULL,
-                                  launch_extra_of(launch, &extra));
+    launch_params params;
+    if (!launch_params_open(launch, &params)) return CUDA_ERROR_OUT_OF_MEMORY;
+    CUresult result =
+        libcuda.cuLaunchKernel(params.function, launch->grid.x, launch->grid.y, launch->grid.z,
+                               launch->block.x, launch->block.y, launch->block.z,
+                               launch->shared_bytes, queue->stream, params.pointers, params.extra);
+    launch_params_close(&params);
+    return result;
 }
 
 static gpurt_status launch_watched(cuda_queue *queue, uint64_t sequence, const launch_work *launch,

@@ -91,3 +91,12 @@ __global__ void use_shared(int *out, int words) {
     __syncthreads();
     *out = fixed[0] + dynamic[0] + dynamic[words - 1];
 }
+
+// Aligned as a CUtensorMap is. Up to sm_90, a GPU wants it at another offset than the PTX implies.
+struct alignas(64) Wide {
+    int values[16];
+};
+
+__global__ void echo_wide(int *out, Wide wide, int last) {
+    out[0] = wide.values[0], out[1] = wide.values[15], out[2] = last;
+}

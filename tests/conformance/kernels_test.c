@@ -162,3 +162,14 @@ DEVICE_TEST(shared_memory_up_to_the_limit_of_each_device_needs_no_opt_in) {
                        out);
     }
 }
+
+DEVICE_TEST(a_parameter_aligned_to_64_bytes_arrives_whole_on_each_device) {
+    const int32_t wide[16] = {[0] = 1, [15] = 2};
+    for (uint32_t device = 0; device < gpurt_device_count(f->client); device++) {
+        gpurt_stream *stream = new_stream(f, device);
+        gpurt_handle out = new_buffer(f, stream, 3 * sizeof(int32_t));
+        assert_ok(launch(stream, suite_kernel(f, "echo_wide"), 1, gpurt_out(out),
+                         gpurt_bytes(wide, sizeof wide), gpurt_i32(3)));
+        assert_reads(stream, out, 1, 2, 3);
+    }
+}

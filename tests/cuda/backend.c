@@ -72,7 +72,8 @@ TEST(a_module_variable_has_an_address) {
 TEST(ptx_that_the_driver_rejects_is_a_compile_error) {
     rig_open();
     device_module *module;
-    device_code code = {.ptx = ".version 99.0\n.target sm_75\n.address_size 64\n"};
+    device_code code = {.parsed = &(ptx_module){0},
+                        .ptx = ".version 99.0\n.target sm_75\n.address_size 64\n"};
     assert_status(rig.ops->module_load(rig.gpus[0].device, &code, &module, &rig.error),
                   GPURT_ERROR_COMPILE);
     assert_contains(error_text(&rig.error), "update the driver");

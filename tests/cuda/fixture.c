@@ -3,6 +3,8 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "ptx/lookup.h"
+
 test_rig rig;
 
 static struct {
@@ -38,7 +40,25 @@ static void hear_lost(void *user, device *lost, const error_info *why) {
     hear((news){NEWS_LOST, lost, 0, 0, why->status});
 }
 
+static device_code code = {.ptx = test_kernels};
+
+/* Once, and before any test makes the heap fail. */
+static void parse_kernels(void) {
+    if (code.parsed != NULL) return;
+    ptx_module *parsed = NULL;
+    code.ptx_size = strlen(test_kernels);
+    assert_ok(ptx_parse(code.ptx, code.ptx_size, &parsed, &rig.error));
+    code.parsed = parsed;
+}
+
+const ptx_function *test_kernel(const char *name) {
+    const ptx_function *kernel = NULL;
+    assert_ok(ptx_find_kernel(code.parsed, name, &kernel, &rig.error));
+    return kernel;
+}
+
 void rig_reset(void) {
+    parse_kernels();
     cuda_double_restart();
     assert_int_equal(cuInit(0), CUDA_SUCCESS);
     uint32_t count = 0;
@@ -49,15 +69,13 @@ void rig_reset(void) {
 }
 
 static gpurt_status load_kernels(test_gpu *gpu) {
-    static device_code code = {.ptx = test_kernels};
-    code.ptx_size = strlen(test_kernels);
     function_limits limits;
     gpurt_status status = rig.ops->module_load(gpu->device, &code, &gpu->module, &rig.error);
     if (status != GPURT_OK) return status;
-    status = rig.ops->function_load(gpu->module, &(ptx_function){.name = "append"}, &gpu->append,
+    status = rig.ops->function_load(gpu->module, test_kernel("append"), &gpu->append,
                                     &gpu->append_limits, &rig.error);
     if (status != GPURT_OK) return status;
-    return rig.ops->function_load(gpu->module, &(ptx_function){.name = "spin"}, &gpu->spin, &limits,
+    return rig.ops->function_load(gpu->module, test_kernel("spin"), &gpu->spin, &limits,
                                   &rig.error);
 }
 

@@ -52,6 +52,8 @@ void rig_open(void);
 void rig_abandon(void);
 /* The same, and checks that the driver got everything back and saw no rule broken. */
 void rig_close(void);
+/* A kernel of the module that each GPU has loaded. */
+const ptx_function *test_kernel(const char *name);
 
 gpurt_status try_new_memory(int gpu, memory_kind kind, size_t size, device_pointer *out);
 device_pointer new_memory(int gpu, memory_kind kind, size_t size);

@@ -35,6 +35,23 @@ TEST(a_graph_has_just_the_edges_it_was_given_and_is_one_launch) {
     rig_close();
 }
 
+TEST(a_node_takes_a_parameter_that_cannot_go_in_one_block) {
+    rig_open();
+    device_function *kernel = NULL;
+    assert_ok(rig.ops->function_load(rig.gpus[0].module, test_kernel("put_wide"), &kernel,
+                                     &(function_limits){0}, &rig.error));
+    device_pointer word = new_word(0);
+    uint64_t params[8] = {word.address, [4] = 7};
+    work_node node = {.work = launch_of(kernel, NULL, 0)};
+    node.work.as.launch.params = params;
+    node.work.as.launch.param_bytes = sizeof params;
+    device_graph *graph = new_graph(&node, 1);
+    replay(new_queue(0), graph);
+    assert_int_equal(read_word(word), 7);
+    rig.ops->graph_destroy(graph);
+    rig_close();
+}
+
 TEST(updates_change_every_kind_of_node_without_a_new_graph) {
     rig_open();
     device_pointer buffer = new_memory(0, MEMORY_DEVICE, 64);

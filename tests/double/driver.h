@@ -190,6 +190,7 @@ typedef struct function {
     const native_kernel *native;
     ptx_signature signature;
     uint32_t registers, static_shared_bytes, max_dynamic_shared_bytes;
+    bool has_own_layout; /* The CUBIN has its parameters at other offsets than `signature`. */
 } function;
 
 uint32_t function_threads_by_registers(const function *kernel);

@@ -80,6 +80,13 @@ CUresult kernel_action(const CUDA_KERNEL_NODE_PARAMS *params, action **out) {
     TRY(check_shape(kernel, work->kernel.grid, work->kernel.block));
     if (params->sharedMemBytes > kernel->max_dynamic_shared_bytes) return CUDA_ERROR_INVALID_VALUE;
 
+    if (params->extra && kernel->has_own_layout) {
+        return refuse(
+            CUDA_ERROR_INVALID_VALUE,
+            "the CUBIN does not lay out the parameters of %s as its PTX implies: pass them "
+            "in kernelParams",
+            kernel->ptx->name);
+    }
     const ptx_signature *signature = &kernel->signature;
     work->data = allocate(signature->param_bytes, 1);
     TRY(params->extra ? pack_extra(signature, params->extra, work->data)

@@ -157,14 +157,17 @@ static function *loaded_function(const ptx_function *ptx) {
 }
 
 /* The library packs parameters by the same analysis, so the two could be wrong together. */
-static void compare_layouts(const function *kernel) {
+static bool layouts_differ(const function *kernel) {
     for (uint32_t i = 0, offset, size; i < kernel->signature.param_count; i++) {
         const ptx_param *param = &kernel->signature.params[i];
         if (!cubin_param(kernel->module->cubin, kernel->ptx->name, i, &offset, &size)) continue;
-        if (offset == param->offset && size == param->size) continue;
-        violation("parameter %u of %s has %u bytes at %u in the CUBIN, but %u at %u by its PTX", i,
-                  kernel->ptx->name, size, offset, param->size, param->offset);
+        if (size != param->size) {
+            violation("parameter %u of %s has %u bytes in the CUBIN, but %u by its PTX", i,
+                      kernel->ptx->name, size, param->size);
+        }
+        if (offset != param->offset) return true;
     }
+    return false;
 }
 
 /* Compiles now, so that it does not count towards the time of the first launch. */
@@ -189,7 +192,7 @@ static CUresult function_load(module *code, const ptx_function *ptx) {
     kernel->max_dynamic_shared_bytes = DEFAULT_SHARED_BYTES - kernel->static_shared_bytes;
     if (code->cubin != NULL) {
         kernel->registers = cubin_registers(code->cubin, ptx->name);
-        compare_layouts(kernel);
+        kernel->has_own_layout = layouts_differ(kernel);
     }
     if (kernel->registers == 0) kernel->registers = ASSUMED_REGISTERS;
     if (loaded_function(ptx) == NULL) object_open(OBJECT_FUNCTION, kernel);
