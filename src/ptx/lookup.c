@@ -74,7 +74,8 @@ static gpurt_status refuse(const catalogue *in, const char *name, const name_lis
                          name, matches->count, in->noun, matches->text.data);
     return error_set(error, GPURT_ERROR_INVALID_ARGUMENT,
                      "there is no %s named `%s`: the module has %s", in->noun, name,
-                     others->count > 0 ? others->text.data : "none");
+                     others->count > 0 ? others->text.data
+                                       : "none (name a template with its arguments)");
 }
 
 static gpurt_status find(const catalogue *in, const char *name, uint32_t *index,

@@ -48,7 +48,7 @@ TEST(a_wrong_name_lists_what_there_is) {
     ptx_module_destroy(module);
 
     module = parse_module(PTX_HEADER);
-    assert_no_kernel(module, "k", "the module has none");
+    assert_no_kernel(module, "k", "the module has none (name a template with its arguments)");
     ptx_module_destroy(module);
 }
 
