@@ -7,3 +7,32 @@ target_compile_definitions(demo_test PRIVATE DEMO_PROGRAM="$<TARGET_FILE:gpurt_d
                                              WORK_FOLDER="${CMAKE_CURRENT_BINARY_DIR}")
 target_link_libraries(demo_test PRIVATE demo_pnm)
 add_dependencies(demo_test gpurt_demo)
+
+# run_example(<backend> <name> [<NAME=value>...]): an example checks its own result.
+function(run_example backend name)
+  set(environment "GPURT_CACHE_DIR=${PROJECT_BINARY_DIR}/kernel-cache" ${ARGN})
+  if(GPURT_CUDA_HOME)
+    list(APPEND environment "CUDA_HOME=${GPURT_CUDA_HOME}")
+  endif()
+  add_test(NAME ${backend}.example_${name} COMMAND example_${name})
+  set_tests_properties(${backend}.example_${name} PROPERTIES ENVIRONMENT "${environment}" TIMEOUT 300)
+endfunction()
+
+get_property(has_gpu GLOBAL PROPERTY GPURT_HAS_GPU_TESTS)
+foreach(name IN LISTS portable_examples)
+  run_example(host ${name} GPURT_DEVICES=host)
+  if(TARGET cuda_double)
+    run_example(double ${name} GPURT_DEVICES=cuda "LD_LIBRARY_PATH=$<TARGET_FILE_DIR:cuda_double>")
+  endif()
+  if(has_gpu)
+    run_example(gpu ${name} GPURT_DEVICES=cuda)
+  endif()
+endforeach()
+
+# cuBLAS cannot run on the double. Where a GPU is expected, finding none is a failure.
+if(TARGET example_cublas)
+  run_example(gpu cublas)
+  if(NOT has_gpu)
+    set_tests_properties(gpu.example_cublas PROPERTIES SKIP_RETURN_CODE 77)
+  endif()
+endif()
