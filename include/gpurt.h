@@ -113,10 +113,12 @@ typedef struct gpurt_device_info {
 
 typedef struct gpurt_stats {
     size_t struct_size;
-    uint64_t launches, skipped, failed;
-    uint64_t compiles, cache_hits;
-    uint64_t stream_waits;  /* Waits that gpurt put between streams. */
-    uint64_t live_failures; /* Failures that some allocation still carries. */
+    uint64_t launches;             /* Kernels and external work that were queued. */
+    uint64_t skipped;              /* Work that was not, for its tainted inputs. */
+    uint64_t failed;               /* Root failures. */
+    uint64_t compiles, cache_hits; /* Of a source, for a kind of device. */
+    uint64_t stream_waits;         /* Waits that gpurt put between streams. */
+    uint64_t live_failures;        /* Failures that some allocation still carries. */
     uint64_t bytes_in_use, bytes_reserved, peak_bytes_in_use;
 } gpurt_stats;
 
@@ -151,13 +153,37 @@ GPURT_API gpurt_status gpurt_set_current_stream(gpurt_client *client, gpurt_stre
 /* `desc` may be NULL. */
 GPURT_API gpurt_status gpurt_stream_create(gpurt_client *client, const gpurt_stream_desc *desc,
                                            gpurt_stream **out);
+/* A stream on someone else's CUstream of that device; NULL is the legacy stream.
+ * It must outlive the result, which may be destroyed with work still queued. */
+GPURT_API gpurt_status gpurt_stream_wrap(gpurt_client *client, uint32_t device, void *native_stream,
+                                         gpurt_stream **out);
 GPURT_API void gpurt_stream_destroy(gpurt_stream *stream);
+GPURT_API int32_t gpurt_stream_priority(const gpurt_stream *stream);
+GPURT_API uint32_t gpurt_stream_device(const gpurt_stream *stream);
+/* Its CUstream, which other streams may share; NULL on the host device. Your own
+ * work on it, or on a wrapped one, keeps its place in the stream: a sync, an event
+ * or a wait covers it, though a query does not. The ledger does not see that work. */
+GPURT_API gpurt_status gpurt_stream_native(gpurt_stream *stream, void **out);
 
 /* Start whatever is held back; ask; wait. They report a lost or stuck device,
  * never a failed launch: buffers carry those. */
 GPURT_API gpurt_status gpurt_stream_flush(gpurt_stream *stream);
 GPURT_API gpurt_status gpurt_stream_query(gpurt_stream *stream);
 GPURT_API gpurt_status gpurt_stream_sync(gpurt_stream *stream);
+
+GPURT_API gpurt_status gpurt_stream_wait_stream(gpurt_stream *stream, gpurt_stream *other);
+/* Waits for the event's latest record at the time of this call, if any. */
+GPURT_API gpurt_status gpurt_stream_wait_event(gpurt_stream *stream, gpurt_event *event);
+
+enum { GPURT_EVENT_TIMING = 1 };
+
+GPURT_API gpurt_status gpurt_event_create(gpurt_client *client, uint32_t flags, gpurt_event **out);
+GPURT_API void gpurt_event_destroy(gpurt_event *event);
+GPURT_API gpurt_status gpurt_event_record(gpurt_event *event, gpurt_stream *stream);
+GPURT_API gpurt_status gpurt_event_query(gpurt_event *event);
+GPURT_API gpurt_status gpurt_event_sync(gpurt_event *event);
+/* Waits for both. They need GPURT_EVENT_TIMING and records on one device. */
+GPURT_API gpurt_status gpurt_event_elapsed_ms(gpurt_event *start, gpurt_event *end, double *out);
 
 /* ---- Memory ------------------------------------------------------------- */
 
@@ -169,6 +195,23 @@ typedef enum gpurt_access { GPURT_IN = 1, GPURT_OUT = 2, GPURT_INOUT = 3 } gpurt
 GPURT_API gpurt_status gpurt_alloc(gpurt_stream *stream, size_t size, gpurt_handle *out);
 /* The same in page-locked host memory, for copies that do not block. */
 GPURT_API gpurt_status gpurt_alloc_pinned(gpurt_stream *stream, size_t size, gpurt_handle *out);
+
+typedef struct gpurt_wrap_desc {
+    size_t struct_size;
+    void *address; /* Memory of the stream's device, or pinned memory. */
+    size_t size;
+    /* Optional. A callback, made once, even if the wrap fails: by some call after
+     * the handle is freed and the work queued until then is done. */
+    void (*release)(void *user);
+    void *user;
+} gpurt_wrap_desc;
+
+/* A handle to someone else's memory, which is not copied. Handles to the same
+ * bytes share their taint and their order; other bytes start clean. Work on any
+ * stream comes after your own work so far on this stream's CUstream. */
+GPURT_API gpurt_status gpurt_wrap(gpurt_stream *stream, const gpurt_wrap_desc *desc,
+                                  gpurt_handle *out);
+
 /* Frees the whole allocation once queued work and graphs are done with it.
  * Does not block. A zeroed handle is ignored. */
 GPURT_API gpurt_status gpurt_free(gpurt_handle handle);
@@ -251,6 +294,43 @@ GPURT_API gpurt_status gpurt_kernel_create(gpurt_client *client, const gpurt_ker
 /* Compiles and loads now what the first launch on `device` otherwise would. */
 GPURT_API gpurt_status gpurt_kernel_compile(gpurt_kernel *kernel, uint32_t device);
 GPURT_API void gpurt_kernel_destroy(gpurt_kernel *kernel);
+
+typedef struct gpurt_kernel_info {
+    size_t struct_size;
+    const char *log; /* The compiler's warnings. Lives as long as the kernel. */
+    size_t param_count;
+    size_t static_shared_bytes;
+    size_t max_dynamic_shared_bytes;
+    size_t local_bytes; /* For each thread. */
+    uint32_t registers; /* For each thread; 0 on the host device. */
+    uint32_t max_block_threads;
+} gpurt_kernel_info;
+
+typedef enum gpurt_param_kind {
+    GPURT_PARAM_INTEGER = 1, /* Or a pointer that the kernel is not seen to follow. */
+    GPURT_PARAM_FLOAT = 2,
+    GPURT_PARAM_POINTER = 3,
+    GPURT_PARAM_BYTES = 4 /* A struct, or a value whose type is not known. */
+} gpurt_param_kind;
+
+typedef struct gpurt_param_info {
+    size_t struct_size;
+    size_t size;
+    uint32_t kind; /* A gpurt_param_kind. */
+    /* What the kernel is seen to do through it. A store need not be to every byte. */
+    uint32_t loads, stores;
+    uint32_t escapes; /* 1 if the analysis lost sight of it: there may be more. */
+} gpurt_param_info;
+
+/* These three compile the kernel for `device` unless that has been done. */
+GPURT_API gpurt_status gpurt_kernel_get_info(gpurt_kernel *kernel, uint32_t device,
+                                             gpurt_kernel_info *out);
+GPURT_API gpurt_status gpurt_kernel_get_param(gpurt_kernel *kernel, uint32_t device, size_t index,
+                                              gpurt_param_info *out);
+/* A handle, to free, to a `__constant__` or `__device__` variable. The kernels that
+ * share a compile share it. A launch that uses it should name it as `indirect`. */
+GPURT_API gpurt_status gpurt_kernel_get_variable(gpurt_kernel *kernel, uint32_t device,
+                                                 const char *name, gpurt_handle *out);
 
 /* ---- Launches ----------------------------------------------------------- */
 
@@ -376,6 +456,32 @@ typedef struct gpurt_external_desc {
  * like any other. */
 GPURT_API gpurt_status gpurt_launch_external(gpurt_stream *stream, const gpurt_external_desc *desc,
                                              const gpurt_arg *buffers, size_t buffer_count);
+
+/* ---- Graphs ------------------------------------------------------------- */
+
+/* Until gpurt_capture_end, work on `stream` is recorded: it does not run and
+ * changes no taint. A stream that waits on the capture joins it. A default
+ * stream is shared by all threads and cannot be captured. gpurt_write is
+ * refused: write changing inputs before each replay. */
+GPURT_API gpurt_status gpurt_capture_begin(gpurt_stream *stream);
+/* Ends it for every stream that joined. A refusal during the capture does not
+ * fail this call: it is part of the graph. */
+GPURT_API gpurt_status gpurt_capture_end(gpurt_stream *stream, gpurt_graph **out);
+/* Has the effect of making the recorded calls again, failures and skips
+ * included, and returns the first status among them that is not OK. */
+GPURT_API gpurt_status gpurt_graph_launch(gpurt_stream *stream, gpurt_graph *graph);
+GPURT_API void gpurt_graph_destroy(gpurt_graph *graph);
+
+/* The number of the call last recorded on `stream`, by which to change it later. */
+GPURT_API gpurt_status gpurt_capture_last_node(gpurt_stream *stream, uint32_t *out);
+/* Replace `count` of a recorded call's arguments from `first` on, or its grid, for
+ * later replays. A launch's `indirect` buffers follow its arguments; a copy has its
+ * destination and its source; a fill, a taint or an untaint has one buffer.
+ * If the call would now be refused, that is the status, and replays refuse it too
+ * until it is set right. If there is no such node or argument, nothing changes. */
+GPURT_API gpurt_status gpurt_graph_set_args(gpurt_graph *graph, uint32_t node, size_t first,
+                                            const gpurt_arg *args, size_t count);
+GPURT_API gpurt_status gpurt_graph_set_grid(gpurt_graph *graph, uint32_t node, gpurt_dim3 grid);
 
 #ifdef __cplusplus
 }

@@ -75,6 +75,6 @@ void range_map_absorb_next(range_map *map, span *keep, const span_type *type, vo
     keep->next = gone->next;
     keep->end = gone->end;
     map->count--;
-    type->dropped(context, gone);
+    if (type->dropped != NULL) type->dropped(context, gone);
     free(gone);
 }

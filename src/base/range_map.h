@@ -19,7 +19,7 @@ typedef struct span_type {
     size_t size;
     /* Makes whole a span that was copied bit for bit. False if memory ran out. */
     bool (*copied)(void *context, span *copy);
-    void (*dropped)(void *context, span *gone);
+    void (*dropped)(void *context, span *gone); /* May be NULL. */
 } span_type;
 
 typedef struct range_map {

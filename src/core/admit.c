@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "core/capture.h"
 #include "core/late.h"
 #include "core/progress.h"
 #include "taint/message.h"
@@ -31,10 +32,10 @@ static binding_name name_binding(const binding *bound) {
 /* Sets the fault for a binding that cannot be used as it is. Returns its allocation, if it has
  * one, and in `handle` the part of its range that is there to be tainted. */
 COLD static allocation *reject_binding(gpurt_client *client, const command *cmd,
-                                       const binding *bound, gpurt_handle *handle, ticket *ticket,
+                                       const binding *bound, gpurt_handle *handle,
                                        error_info *fault) {
     allocation *target = allocation_find(client, handle->id & ~HANDLE_OVERRUN);
-    if (target != NULL && target->id == handle->id && allocation_covers(target, *handle)) {
+    if (target != NULL && !(handle->id & HANDLE_OVERRUN) && allocation_covers(target, *handle)) {
         if (bound->role != ROLE_GRID && fault->status == GPURT_OK) {
             error_format(fault, GPURT_ERROR_INVALID_ARGUMENT,
                          "%s is on %s, which %s cannot reach: gpurt_copy it there first",
@@ -46,38 +47,49 @@ COLD static allocation *reject_binding(gpurt_client *client, const command *cmd,
     if (fault->status != GPURT_ERROR_INVALID_HANDLE) {
         handle_explain(client, *handle, name_binding(bound).text, fault);
     }
-    if (target == NULL) {
-        ticket->has_strays = ticket->has_strays || (bound->mode & ACCESS_WRITE);
-        return NULL;
-    }
+    if (target == NULL) return NULL;
     *handle =
         gpurt_slice((gpurt_handle){target->id, 0, target->size}, handle->offset, handle->size);
     return target;
 }
 
-/* Fills in the entry's accesses. Returns whether the ledger or a mapping has a say. */
-static inline bool resolve_bindings(gpurt_client *client, command *cmd, journal_entry *entry,
-                                    ticket *ticket, error_info *fault) {
-    buffer_access *first = journal_next_accesses(&client->journal), *access = first;
-    uint64_t sequence = client->journal.head, reach = cmd->reach;
-    bool has_concerns = false;
-    for (binding *bound = cmd->bindings, *end = bound + cmd->count; bound < end; bound++) {
+uint32_t command_resolve(gpurt_client *client, command *cmd, buffer_access *out,
+                         error_info *fault) {
+    uint32_t count = 0;
+    for (binding *bound = cmd->bindings; bound < cmd->bindings + cmd->count; bound++) {
         gpurt_handle handle = bound->handle;
         allocation *target = allocation_find(client, handle.id);
-        if (UNLIKELY(target == NULL || !allocation_covers(target, handle) ||
-                     (reach & ~target->reach))) {
-            gpurt_handle usable = handle;
-            target = reject_binding(client, cmd, bound, &usable, ticket, fault);
+        if (target == NULL || !allocation_covers(target, handle) || (cmd->reach & ~target->reach)) {
+            target = reject_binding(client, cmd, bound, &handle, fault);
             if (target == NULL) continue;
-            handle = usable;
         }
-        *access++ = access_to(target, handle, bound->mode);
+        out[count++] = access_to(target, handle, bound->mode);
         bound->address = target->address + handle.offset;
-        target->last_use = sequence;
-        has_concerns = has_concerns || !allocation_is_plain(target);
     }
-    entry->step.count = (uint32_t)(access - first);
-    return has_concerns;
+    return count;
+}
+
+/* Notes that the next entry names these buffers. Returns whether all of them are plain. */
+static bool name_buffers(gpurt_client *client, const ledger_step *step) {
+    bool are_plain = true;
+    for (const buffer_access *access = step->accesses; access < step->accesses + step->count;
+         access++) {
+        allocation *target = allocation_of(access);
+        target->last_use = client->journal.head;
+        are_plain = are_plain && allocation_is_plain(target, storage_of(access->buffer));
+    }
+    return are_plain;
+}
+
+void command_note(gpurt_client *client, const char *name, buffer_access written, failure *fault) {
+    journal_entry *entry = journal_begin(&client->journal, name);
+    written.mode = ACCESS_WRITE;
+    *journal_next_accesses(&client->journal) = written;
+    entry->step.count = 1;
+    entry->step.fault = fault;
+    entry->step.ran = true;
+    entry->eventful = !name_buffers(client, &entry->step) || fault != NULL;
+    journal_commit(&client->journal, entry);
 }
 
 /* ---- Turning a command away */
@@ -120,6 +132,7 @@ static gpurt_status turn_away(gpurt_client *client, const command *cmd, journal_
 
 COLD static gpurt_status refuse(gpurt_client *client, const command *cmd, journal_entry *entry,
                                 ticket *ticket, const error_info *fault) {
+    if (cmd->step_kind == STEP_BATCH) return GPURT_NOT_READY;
     if (!cmd->type->is_launch && !writes_anything(&entry->step)) return fault->status;
     failure *root = client_new_failure(client, cmd->name, fault);
     ticket->new_failure = root->root->id;
@@ -128,6 +141,7 @@ COLD static gpurt_status refuse(gpurt_client *client, const command *cmd, journa
 
 static gpurt_status skip(gpurt_client *client, const command *cmd, journal_entry *entry,
                          const finding *found, ticket *ticket, error_info *error) {
+    if (cmd->step_kind == STEP_BATCH) return GPURT_NOT_READY;
     finding_report(found, error);
     if (!cmd->type->is_launch && !writes_anything(&entry->step)) return GPURT_TAINTED;
     client->stats.skipped++;
@@ -140,6 +154,7 @@ static gpurt_status skip(gpurt_client *client, const command *cmd, journal_entry
 /* It joins the work that a lost or stuck device has failed. */
 COLD static gpurt_status strand(gpurt_client *client, const command *cmd, journal_entry *entry,
                                 failure *cause, ticket *ticket, error_info *error) {
+    if (cmd->step_kind == STEP_BATCH) return GPURT_NOT_READY;
     late_report(cause, error);
     return turn_away(client, cmd, entry, failure_retain(cause), ticket, error);
 }
@@ -191,11 +206,11 @@ COLD static gpurt_status consult(gpurt_client *client, const command *cmd, journ
     }
     finding found = ledger_find_doom(step->accesses, step->count);
     if (found.carried == NULL) found = ledger_find(VIEW_NOW, step->accesses, step->count);
-    if (found.carried != NULL) return skip(client, cmd, entry, &found, ticket, error);
-
     for (size_t i = 0; i < step->count && ticket->queue != NULL; i++) {
         if (error->status == GPURT_OK) mapping_check(&step->accesses[i], error);
+        if (error->status == GPURT_OK) capture_check_read(client, &step->accesses[i], error);
     }
+    if (found.carried != NULL) return skip(client, cmd, entry, &found, ticket, error);
     return error->status == GPURT_OK ? GPURT_OK : refuse(client, cmd, entry, ticket, error);
 }
 
@@ -263,6 +278,7 @@ static inline gpurt_status take_place(gpurt_client *client, gpurt_stream *stream
         if (access->mode != 0) history_stamp(history_of(access), access, here);
     }
     entry_enqueue(client, stream, queue, cmd, entry, ticket->sequence);
+    if (cmd->type->placed != NULL) cmd->type->placed(client, cmd, here);
     return GPURT_OK;
 }
 
@@ -271,10 +287,13 @@ gpurt_status command_register(gpurt_client *client, gpurt_stream *stream, comman
     journal_entry *entry = journal_begin(&client->journal, cmd->name);
     entry->step.kind = cmd->step_kind;
     ticket->sequence = client->journal.head;
-    bool has_concerns = resolve_bindings(client, cmd, entry, ticket, error);
+    entry->step.count =
+        command_resolve(client, cmd, journal_next_accesses(&client->journal), error);
+    ticket->has_strays = entry->step.count < cmd->count;
+    bool are_plain = name_buffers(client, &entry->step);
 
     gpurt_status status = GPURT_OK;
-    if (UNLIKELY(has_concerns || error->status != GPURT_OK || ticket->queue == NULL)) {
+    if (!are_plain || client->unusual > 0 || error->status != GPURT_OK || ticket->queue == NULL) {
         status = consult(client, cmd, entry, ticket, error);
     }
     if (status == GPURT_OK && ticket->queue != NULL) {

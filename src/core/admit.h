@@ -10,7 +10,7 @@ typedef struct ticket {
     queue *queue; /* Given by the caller; NULL for a command that runs nowhere. */
     uint64_t sequence;
     uint64_t new_failure; /* The root failure to tell `on_failure` of, or 0. */
-    bool has_strays;      /* It was to write buffers that are not this client's. */
+    bool has_strays;      /* It names buffers that are not this client's. */
     bool should_collect;
     wait_list waits; /* Set if it was admitted to a queue. */
 } ticket;
@@ -23,9 +23,14 @@ static inline void ticket_init(ticket *ticket) {
 
 /* With the client's lock, the queue's submit lock, and room in the journal. On OK the caller must
  * submit the command and publish its number. Otherwise it was skipped or refused, and its
- * outputs are tainted. */
+ * outputs are tainted; or it is a STEP_BATCH that cannot go ahead whole, which is NOT_READY and
+ * changes nothing. */
 gpurt_status command_register(gpurt_client *client, gpurt_stream *stream, command *cmd,
                               ticket *ticket, error_info *error);
+
+/* With the client's lock: finds the accesses of the bindings that name one of its buffers, and
+ * returns how many there are. Sets `fault` for those that cannot be used as they are. */
+uint32_t command_resolve(gpurt_client *client, command *cmd, buffer_access *out, error_info *fault);
 
 enum { COMMANDS_PER_RETIRE = 64 };
 
@@ -48,7 +53,7 @@ static ALWAYS_INLINE uint64_t command_register_usual(gpurt_client *client, gpurt
     journal *journal = &client->journal;
     const uint64_t sequence = journal->head, horizon = client->horizon, reach = cmd->reach;
     const uint32_t index = queue->index, count = cmd->count;
-    if (UNLIKELY(!journal_has_room(journal, count, JOURNAL_RESERVE) ||
+    if (UNLIKELY(client->unusual > 0 || !journal_has_room(journal, count, JOURNAL_RESERVE) ||
                  sequence % COMMANDS_PER_RETIRE == 0 || queue_is_abandoned(queue, sequence) ||
                  !point_is_behind(stream->last, index, horizon))) {
         return 0;
@@ -61,7 +66,7 @@ static ALWAYS_INLINE uint64_t command_register_usual(gpurt_client *client, gpurt
         /* Matching a span exactly also shows that the handle is in range and not empty. */
         size_t offset = bound->handle.offset;
         buffer_access asked = {&target->buffer, offset, offset + bound->handle.size, bound->mode};
-        if (UNLIKELY(!allocation_is_plain(target) || (reach & ~target->reach) ||
+        if (UNLIKELY(!allocation_is_plain(target, &target->storage) || (reach & ~target->reach) ||
                      asked.end <= offset ||
                      !history_is_usual(&target->storage.history, &asked, index, horizon))) {
             return 0;

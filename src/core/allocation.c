@@ -1,11 +1,11 @@
 #include "core/allocation.h"
 
+#include "core/view.h"
+
 /* No handle matches it: its own slot bits are wrong for the slot that holds it. */
 static uint64_t dead_id(const allocation *slot) {
     return slot->next_id ^ 1;
 }
-
-#define ONE_USE (UINT64_C(1) << SLOT_BITS)
 
 _Atomic(allocation_chunk *) allocation_chunks[1 << (SLOT_BITS - CHUNK_SLOT_BITS)];
 
@@ -28,7 +28,7 @@ static allocation_chunk *chunk_create(void) {
 
 /* A slot that has run out of ids is not used again. */
 static void slot_offer(gpurt_client *client, allocation *slot) {
-    if (UNLIKELY(slot->next_id & HANDLE_OVERRUN)) return;
+    if (UNLIKELY(slot->next_id & HANDLE_HELD)) return;
     slot->next_unused = client->unused_allocations;
     client->unused_allocations = slot;
 }
@@ -126,7 +126,8 @@ static bool give_block(gpurt_client *client, allocation *target) {
 
 void allocation_drop(gpurt_client *client, allocation *target) {
     if (--target->holds > 0) return;
-    target->buffer.gone = true;
+    if (UNLIKELY(target->block == NULL)) view_end(client, target);
+    target->storage.sheet.is_gone = true;
     if (UNLIKELY(target->buffer.doom != NULL)) ledger_doom(&client->ledger, &target->buffer, NULL);
     if (UNLIKELY(target->storage.sheet.tainted_spans > 0)) {
         sheet_wipe(&target->storage.sheet, VIEW_NOW);

@@ -12,7 +12,12 @@
 /* Set in the id of a slice that left its parent. */
 #define HANDLE_OVERRUN (UINT64_C(1) << 63)
 
+/* Set in a graph's own copies of handles, which stay good for as long as it holds the buffer. */
+#define HANDLE_HELD (UINT64_C(1) << 62)
+
 enum { CHUNK_SLOT_BITS = 10, SLOT_BITS = 26, CHUNK_SLOTS = 1 << CHUNK_SLOT_BITS };
+
+#define ONE_USE (UINT64_C(1) << SLOT_BITS)
 
 typedef struct mapping {
     struct mapping *next;
@@ -37,12 +42,18 @@ typedef struct allocation {
     storage storage;
 
     size_t holds; /* Its handle, and whatever must outlast a free. 0 if it is not in use. */
+    size_t graph_holds;
     pool_block *block;
     uint32_t device;
     memory_kind kind;
     deferred disposal;
     struct allocation *next_unused;
     uint64_t next_id;
+
+    /* For a view; otherwise zero. */
+    struct allocation *parent;
+    object *owner;
+    bool is_variable; /* Its owner is a program. */
 } allocation;
 
 typedef struct allocation_chunk {
@@ -76,6 +87,10 @@ static inline gpurt_client *client_enter_by(gpurt_handle handle, error_info *err
 
 /* ---- With the client's lock */
 
+static inline uint64_t held_id_of(const allocation *target) {
+    return (target->next_id - ONE_USE) | HANDLE_HELD;
+}
+
 /* NULL unless it is a live allocation of this client's. */
 static inline allocation *allocation_find(const gpurt_client *client, uint64_t id) {
     allocation_chunk *chunk = chunk_of(id);
@@ -83,7 +98,8 @@ static inline allocation *allocation_find(const gpurt_client *client, uint64_t i
         return NULL;
     }
     allocation *found = &chunk->slots[id % CHUNK_SLOTS];
-    return found->id == id ? found : NULL;
+    if (LIKELY(found->id == id)) return found;
+    return found->graph_holds > 0 && held_id_of(found) == id ? found : NULL;
 }
 
 static inline bool allocation_covers(const allocation *found, gpurt_handle handle) {
@@ -116,11 +132,10 @@ static inline storage *storage_of(const ledger_buffer *buffer) {
     return CONTAINER_OF(buffer->sheet, storage, sheet);
 }
 
-/* Whether it has storage of its own, with no taint and no mapping. */
-static inline bool allocation_is_plain(const allocation *target) {
-    const storage *own = &target->storage;
-    return (own->sheet.tainted_spans | (uintptr_t)own->mappings | (uintptr_t)target->buffer.doom) ==
-           0;
+/* Whether it has storage, with no taint and no mapping. */
+static inline bool allocation_is_plain(const allocation *target, const storage *storage) {
+    return (storage->sheet.tainted_spans | (uintptr_t)storage->mappings |
+            (uintptr_t)target->buffer.doom) == 0;
 }
 
 static inline history *history_of(const buffer_access *access) {

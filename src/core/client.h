@@ -18,6 +18,8 @@
 enum { DEVICE_LIMIT = 64 };
 
 typedef struct queue queue;
+typedef struct capture capture;
+typedef struct foreign_memory foreign_memory;
 
 struct gpurt_stream {
     object object;
@@ -25,7 +27,10 @@ struct gpurt_stream {
     int32_t priority;
     _Atomic(queue *) queue; /* Changes only if it gets stuck. */
     point last;
-    uintptr_t token; /* Names it as a thread's current stream. 0 for a default stream. */
+    uintptr_t token;        /* Names it as a thread's current stream. 0 for a default stream. */
+    atomic_bool is_exposed; /* The application can put work of its own on its native stream. */
+    _Atomic(capture *) capture;
+    uint32_t track, last_node; /* Within that capture. */
 };
 
 typedef struct device_state {
@@ -66,7 +71,9 @@ struct gpurt_client {
     size_t memory_deferred;  /* How many of the disposals will free memory. */
     deferred_list freed;     /* Allocations that the journal still names. Run with the lock. */
     deferred_list disposals; /* What work may still use. Run with no lock. */
-    list_link objects, programs;
+    foreign_memory *foreign;
+    list_link objects, programs, captures;
+    size_t unusual; /* While this is not 0, every command takes the long way. */
 
     gpurt_stream **streams; /* Indexed by token; NULL where one was destroyed. */
     size_t stream_count, stream_capacity, streams_made;

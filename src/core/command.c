@@ -1,6 +1,7 @@
 #include "core/command.h"
 
 #include "core/admit.h"
+#include "core/capture.h"
 #include "core/late.h"
 #include "core/progress.h"
 
@@ -18,7 +19,7 @@ static inline gpurt_status make_room_and_register(gpurt_client *client, gpurt_st
         return command_register(client, stream, cmd, ticket, error);
     }
     command_doom_outputs(client, cmd, error);
-    return error->status;
+    return error->status != GPURT_OK ? error->status : GPURT_ERROR_INVALID_STATE;
 }
 
 /* ---- On a queue */
@@ -210,35 +211,49 @@ void command_refuse_args(const command *self, const gpurt_arg *args, size_t coun
     }
 }
 
+void command_refuse_outputs(const command *self, const gpurt_client *done,
+                            const error_info *fault) {
+    for (size_t i = 0; self->step_kind != STEP_UNTAINT && i < self->count; i++) {
+        const binding *bound = &self->bindings[i];
+        if (bound->mode & ACCESS_WRITE) refuse_output(self, bound->handle, done, fault);
+    }
+}
+
 COLD static gpurt_status conclude_failure(gpurt_client *client, const command *cmd,
                                           const ticket *ticket, error_info *error) {
-    for (size_t i = 0; ticket->has_strays && cmd->step_kind != STEP_UNTAINT && i < cmd->count;
-         i++) {
-        const binding *bound = &cmd->bindings[i];
-        if (bound->mode & ACCESS_WRITE) refuse_output(cmd, bound->handle, client, error);
-    }
+    if (ticket->has_strays) command_refuse_outputs(cmd, client, error);
     name_command_in(cmd, error);
     if (ticket->new_failure != 0) client_notify(client, ticket->new_failure, error_text(error));
     if (cmd->type->is_report && error->status == GPURT_ERROR_EXTERNAL) error_clear(error);
     return error->status;
 }
 
-gpurt_status command_run(gpurt_client *client, gpurt_stream *stream, command *self,
-                         error_info *error) {
+gpurt_status command_execute(gpurt_client *client, gpurt_stream *stream, command *self,
+                             error_info *error) {
     if (UNLIKELY(self->type->prepare != NULL)) self->type->prepare(client, self, error);
     ticket ticket;
     ticket_init(&ticket);
     gpurt_status status;
-    if (LIKELY(error->status == GPURT_OK && self->place == ON_QUEUE)) {
+    if (error->status == GPURT_OK && self->place == ON_QUEUE && stream != NULL) {
         status = run_on_queue(client, stream, self, &ticket, error);
     } else if (error->status == GPURT_OK && self->place == ON_CALLER) {
         status = run_on_caller(client, stream, self, &ticket, error);
     } else {
         status = run_nowhere(client, self, &ticket, error);
     }
-    if (UNLIKELY(status != GPURT_OK)) status = conclude_failure(client, self, &ticket, error);
+    if (UNLIKELY(status > GPURT_NOT_READY)) status = conclude_failure(client, self, &ticket, error);
     if (UNLIKELY(ticket.should_collect)) client_collect(client);
     return status;
+}
+
+gpurt_status command_run(gpurt_client *client, gpurt_stream *stream, command *self,
+                         error_info *error) {
+    if (stream == NULL || atomic_load(&stream->capture) == NULL ||
+        !capture_command(client, stream, self, error)) {
+        return command_execute(client, stream, self, error);
+    }
+    return error->status == GPURT_OK ? GPURT_OK
+                                     : conclude_failure(client, self, &(ticket){0}, error);
 }
 
 /* A command without a stream is refused in the client of its first buffer that has one. */

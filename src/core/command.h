@@ -34,6 +34,7 @@ typedef enum command_place {
 } command_place;
 
 typedef struct command command;
+typedef struct node node;
 
 /* Any function may be NULL. */
 typedef struct command_type {
@@ -47,6 +48,16 @@ typedef struct command_type {
     void (*bind)(command *self);
     /* For ON_CALLER. */
     gpurt_status (*run_here)(command *self, error_info *error);
+    /* With the client's lock, once it has its place in a queue. */
+    void (*placed)(gpurt_client *client, const command *self, point at);
+
+    /* With the client's lock: makes a node's copy of a command independent of the call, and lists
+     * the node's `args`. False if memory ran out. Without this, it cannot be captured. */
+    bool (*keep)(node *copy, command *from);
+    /* Makes a node's public call again, with these arguments and, unless it is NULL, this grid. */
+    gpurt_status (*reissue)(const node *old, gpurt_stream *stream, const gpurt_arg *args,
+                            const gpurt_dim3 *grid);
+    bool takes_values, has_grid; /* What `reissue` accepts besides buffers. */
 } command_type;
 
 struct command {
@@ -63,18 +74,25 @@ struct command {
     union {
         struct {
             gpurt_kernel *kernel;
+            const gpurt_launch_desc *desc;
+            const gpurt_arg *args;
+            size_t arg_count;
             const struct loaded_kernel *loaded;
             native_region *regions; /* Room for one for each binding, on the host device. */
             uint32_t direct_count;  /* The first bindings are parameters. */
         } launch;
         struct {
-            const gpurt_external_desc *desc;
+            gpurt_external_desc *desc;
+            object *loan; /* Once it has been captured, this calls `release`. */
             void **addresses;
         } external;
         struct {
             uint64_t id;
             bool forced;
         } untaint;
+        const char *reason;
+        gpurt_event *event;
+        const struct plan *replay;
     } as;
 };
 
@@ -89,6 +107,7 @@ static inline void command_init(command *self, const command_type *type, const c
     self->device = 0;
     self->reach = 0;
     self->after = POINT_NONE;
+    self->work.kind = WORK_NONE;
 }
 
 static inline binding *command_bind(command *self, gpurt_handle handle, uint32_t mode,
@@ -120,10 +139,14 @@ static inline gpurt_client *command_enter(command *self, gpurt_stream *stream, e
     return client;
 }
 
-/* Runs a command on a stream of `client`, which has been entered. `error` holds its fault, if it
- * has one, and then its outcome. With no fault, a NULL `stream` means in no stream's order. */
+/* Runs a command on a stream of `client`, which has been entered, or records it if the stream is
+ * being captured. `error` holds its fault, if it has one, and then its outcome. The stream may be
+ * NULL unless the command is to go on a queue. */
 gpurt_status command_run(gpurt_client *client, gpurt_stream *stream, command *self,
                          error_info *error);
+/* The same, but it never records. */
+gpurt_status command_execute(gpurt_client *client, gpurt_stream *stream, command *self,
+                             error_info *error);
 
 /* Ends a public call with a command: runs it, leaves the client, and publishes the outcome.
  * `client` may be NULL if there is a fault: the handles know theirs. */
@@ -133,5 +156,11 @@ gpurt_status command_call(gpurt_client *client, gpurt_stream *stream, command *s
 /* For a faulty command whose bindings could not be listed: taints what these declare written. */
 void command_refuse_args(const command *self, const gpurt_arg *args, size_t count,
                          const error_info *fault);
+/* Taints what a command writes, each buffer in its own client, unless that is `done`. */
+void command_refuse_outputs(const command *self, const gpurt_client *done, const error_info *fault);
+
+/* With the client's lock and room in the journal: notes that the host has written some bytes, or
+ * has failed to. Takes over `fault`, which may be NULL. */
+void command_note(gpurt_client *client, const char *name, buffer_access written, failure *fault);
 
 #endif

@@ -1,6 +1,7 @@
 /* Someone else's work as a command. */
-#include "core/command.h"
 #include "core/launch_check.h"
+#include "core/loan.h"
+#include "core/node.h"
 
 enum { USUAL_BUFFERS = 32 };
 
@@ -29,8 +30,40 @@ static gpurt_status run_external_here(command *self, error_info *error) {
     return call_application(self, NULL, error);
 }
 
-static const command_type external_type = {
-    .is_launch = true, .owns_name = true, .bind = bind_external, .run_here = run_external_here};
+/* Every node that comes of one call shares one loan, which takes over the call's `release`. */
+static bool keep_external(node *copy, command *from) {
+    gpurt_external_desc *desc = from->as.external.desc;
+    node_hold_subject(copy, from->as.external.loan);
+    if (desc->release != NULL) {
+        copy->subject = loan_create(copy->object.client, desc->release, desc->user);
+        if (copy->subject == NULL) return false;
+        desc->release = NULL;
+    }
+    command *cmd = &copy->command;
+    cmd->as.external.loan = copy->subject;
+    cmd->as.external.desc = arena_copy(&copy->storage, desc, 1, sizeof *desc);
+    cmd->as.external.addresses = arena_alloc(&copy->storage, cmd->count, sizeof(void *));
+    if (cmd->as.external.desc == NULL || cmd->as.external.addresses == NULL) return false;
+    cmd->as.external.desc->name = cmd->name;
+    return node_keep_bindings(copy, from);
+}
+
+static gpurt_status launch_external(gpurt_stream *stream, gpurt_external_desc *desc, object *loan,
+                                    const gpurt_arg *buffers, size_t count, error_info *error);
+
+static gpurt_status reissue_external(const node *old, gpurt_stream *stream, const gpurt_arg *args,
+                                     const gpurt_dim3 *grid) {
+    (void)grid;
+    return launch_external(stream, old->command.as.external.desc, old->subject, args,
+                           old->arg_count, &(error_info){0});
+}
+
+static const command_type external_type = {.is_launch = true,
+                                           .owns_name = true,
+                                           .bind = bind_external,
+                                           .run_here = run_external_here,
+                                           .keep = keep_external,
+                                           .reissue = reissue_external};
 
 static gpurt_status check_external(const gpurt_external_desc *desc, const gpurt_arg *buffers,
                                    size_t count, error_info *error) {
@@ -58,35 +91,38 @@ static void list_buffers(command *cmd, const gpurt_arg *buffers, size_t count, a
     }
 }
 
-gpurt_status gpurt_launch_external(gpurt_stream *stream, const gpurt_external_desc *given,
-                                   const gpurt_arg *buffers, size_t buffer_count) {
-    gpurt_external_desc desc;
-    error_info error = {0};
-    if (sized_read(&desc, sizeof desc, given, "gpurt_external_desc", &error) == GPURT_OK) {
-        if (given == NULL) {
-            error_null(&error, "`desc`");
-        } else {
-            check_external(&desc, buffers, buffer_count, &error);
-        }
-    }
+static gpurt_status launch_external(gpurt_stream *stream, gpurt_external_desc *desc, object *loan,
+                                    const gpurt_arg *buffers, size_t count, error_info *error) {
+    if (error->status == GPURT_OK) check_external(desc, buffers, count, error);
     binding bindings[USUAL_BUFFERS];
     void *addresses[USUAL_BUFFERS];
     arena overflow = {0};
     command cmd;
-    command_init(&cmd, &external_type, desc.name != NULL ? desc.name : "external", bindings);
-    cmd.as.external.desc = &desc;
+    command_init(&cmd, &external_type, desc->name != NULL ? desc->name : "external", bindings);
+    cmd.as.external.desc = desc;
+    cmd.as.external.loan = loan;
     cmd.as.external.addresses = addresses;
     cmd.work.kind = WORK_EXTERNAL;
 
-    gpurt_client *client = command_enter(&cmd, stream, &error);
-    list_buffers(&cmd, buffers, buffer_count, &overflow, &error);
+    gpurt_client *client = command_enter(&cmd, stream, error);
+    list_buffers(&cmd, buffers, count, &overflow, error);
     if (client != NULL) {
         cmd.reach = UINT64_C(1) << cmd.device;
         if (client->devices[cmd.device].backend->info.backend == GPURT_BACKEND_HOST)
             cmd.place = ON_CALLER;
     }
-    gpurt_status status = command_call(client, stream, &cmd, &error);
+    gpurt_status status = command_call(client, stream, &cmd, error);
     arena_free(&overflow);
-    if (desc.release != NULL) desc.release(desc.user);
+    return status;
+}
+
+gpurt_status gpurt_launch_external(gpurt_stream *stream, const gpurt_external_desc *given,
+                                   const gpurt_arg *buffers, size_t buffer_count) {
+    gpurt_external_desc desc;
+    error_info error = {0};
+    sized_read(&desc, sizeof desc, given, "gpurt_external_desc", &error);
+    if (given == NULL) error_null(&error, "`desc`");
+    gpurt_status status = launch_external(stream, &desc, NULL, buffers, buffer_count, &error);
+    call_release(desc.release, desc.user);
     return status;
 }

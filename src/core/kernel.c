@@ -4,6 +4,7 @@
 
 #include "core/command.h"
 #include "ptx/lookup.h"
+#include "ptx/variables.h"
 
 enum { NAME_LIMIT = 1 << 16, OPTION_LIMIT = 1 << 12 };
 
@@ -63,7 +64,12 @@ static gpurt_status kernel_build(gpurt_kernel *kernel, uint32_t device, loaded_k
         status =
             ptx_analyse(image->parsed, loaded->code, &loaded->storage, &loaded->signature, error);
     }
-    if (status == GPURT_OK) status = make_rules(loaded, error);
+    if (status == GPURT_OK) {
+        loaded->image = image;
+        uint32_t variable_use = ptx_variable_use(image->parsed, loaded->code);
+        if (variable_use != 0) loaded->variable_mode = corrected_mode(GPURT_ARG_IN, variable_use);
+        status = make_rules(loaded, error);
+    }
 
     device_module *module = NULL;
     if (status == GPURT_OK) status = program_load(kernel->program, device, image, &module, error);
@@ -186,17 +192,6 @@ gpurt_status gpurt_kernel_create(gpurt_client *client, const gpurt_kernel_desc *
     error_info error = {0};
     if (!client_enter(client, &error)) return error_publish(&error);
     return client_return(client, kernel_create(client, desc, out, &error), &error);
-}
-
-gpurt_status gpurt_kernel_compile(gpurt_kernel *kernel, uint32_t device) {
-    if (kernel == NULL) return call_fail_null("the kernel");
-    error_info error = {0};
-    gpurt_client *client = kernel->object.client;
-    if (!client_enter(client, &error)) return error_publish(&error);
-    if (client_check_device(client, device, &error) == GPURT_OK)
-        kernel_load(kernel, device, &error);
-    if (error.status != GPURT_OK) error_prefix(&error, "kernel `%s`: ", kernel->name);
-    return client_return(client, error.status, &error);
 }
 
 void gpurt_kernel_destroy(gpurt_kernel *kernel) {

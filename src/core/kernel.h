@@ -15,7 +15,9 @@ typedef struct param_rule {
 /* Constant once a kernel points to it. */
 typedef struct loaded_kernel {
     error_info error; /* Set if it can never run on this device. */
+    const image *image;
     const ptx_function *code;
+    uint32_t variable_mode; /* ACCESS_* to the variables of its program. */
     ptx_signature signature;
     const param_rule *rules; /* NULL if it did not compile. */
     device_function *function;

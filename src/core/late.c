@@ -167,32 +167,43 @@ static bool is_in_flight(const gpurt_client *client, uint64_t sequence, uint32_t
            !queue_has_finished(queue, sequence);
 }
 
+typedef struct suspects {
+    const char *names[SUSPECT_LIMIT];
+    size_t counts[SUSPECT_LIMIT], kinds, unlisted;
+} suspects;
+
+static void add_suspect(suspects *list, const char *name) {
+    size_t i = 0;
+    while (i < list->kinds && strcmp(list->names[i], name) != 0) i++;
+    if (i == SUSPECT_LIMIT) {
+        list->unlisted++;
+        return;
+    }
+    list->kinds = MAX(list->kinds, i + 1);
+    list->names[i] = name;
+    list->counts[i]++;
+}
+
 /* A fault is reported by whichever call comes next, so any launch in flight may be the cause. */
 static void describe_suspects(const gpurt_client *client, uint32_t device, text_buffer *text) {
     const journal *journal = &client->journal;
-    const char *names[SUSPECT_LIMIT];
-    size_t counts[SUSPECT_LIMIT], kinds = 0, unlisted = 0;
+    suspects list = {0};
     for (uint64_t sequence = journal->tail; sequence < journal->head; sequence++) {
+        if (!is_in_flight(client, sequence, device)) continue;
         const journal_entry *entry = journal_at(journal, sequence);
-        if (!entry->is_launch || !is_in_flight(client, sequence, device)) continue;
-        size_t i = 0;
-        while (i < kinds && strcmp(names[i], entry->step.name) != 0) i++;
-        if (i < kinds) {
-            counts[i]++;
-        } else if (kinds < SUSPECT_LIMIT) {
-            names[kinds] = entry->step.name;
-            counts[kinds++] = 1;
-        } else {
-            unlisted++;
+        const ledger_step *step = &entry->step;
+        if (entry->is_launch) add_suspect(&list, step->name);
+        for (size_t i = 0; step->kind == STEP_BATCH && i < step->as.batch.count; i++) {
+            if (step->as.batch.steps[i].ran) add_suspect(&list, step->as.batch.steps[i].name);
         }
     }
-    text_add(text, kinds == 0 ? "\nnone of this client's launches was in flight"
-                              : "\nlaunches in flight, oldest first: ");
-    for (size_t i = 0; i < kinds; i++) {
-        text_printf(text, "%s`%s`", i == 0 ? "" : ", ", names[i]);
-        if (counts[i] > 1) text_printf(text, " (%zu times)", counts[i]);
+    text_add(text, list.kinds == 0 ? "\nnone of this client's launches was in flight"
+                                   : "\nlaunches in flight, oldest first: ");
+    for (size_t i = 0; i < list.kinds; i++) {
+        text_printf(text, "%s`%s`", i == 0 ? "" : ", ", list.names[i]);
+        if (list.counts[i] > 1) text_printf(text, " (%zu times)", list.counts[i]);
     }
-    if (unlisted > 0) text_printf(text, ", and %zu more", unlisted);
+    if (list.unlisted > 0) text_printf(text, ", and %zu more", list.unlisted);
 }
 
 static failure *device_lose(gpurt_client *client, uint32_t device, const error_info *why) {

@@ -3,16 +3,15 @@
 #include <string.h>
 
 #include "core/launch_check.h"
+#include "core/node.h"
 #include "core/transfer.h"
+#include "ptx/bounds.h"
 
 enum { USUAL_BINDINGS = 32, USUAL_PARAM_BYTES = 4096 };
 
 /* A launch while it is being made. The usual one fits on the stack. */
 typedef struct launch {
     command command;
-    const gpurt_launch_desc *desc;
-    const gpurt_arg *args;
-    size_t arg_count;
     gpurt_launch_desc resized_desc;
     arena overflow;
     binding bindings[USUAL_BINDINGS];
@@ -76,12 +75,61 @@ static void read_grid(gpurt_client *client, command *self, error_info *fault) {
     set_grid(self, grid);
 }
 
-static const command_type launch_type = {
-    .is_launch = true, .can_be_usual = true, .bind = bind_launch};
-static const command_type grid_from_type = {
-    .is_launch = true, .prepare = read_grid, .bind = bind_launch};
-/* For a kernel that this client cannot keep alive. */
-static const command_type stranger_type = {.is_launch = true, .owns_name = true};
+/* ---- In a graph */
+
+static bool keep_arguments(node *copy, const command *from) {
+    const gpurt_launch_desc *desc = from->as.launch.desc;
+    size_t direct = from->as.launch.arg_count, count = direct + desc->indirect_count;
+    copy->args = arena_alloc(&copy->storage, count, sizeof *copy->args);
+    if (copy->args == NULL) return false;
+    for (; copy->arg_count < count; copy->arg_count++) {
+        size_t i = copy->arg_count;
+        gpurt_arg *arg = &copy->args[i];
+        *arg = i < direct ? from->as.launch.args[i] : desc->indirect[i - direct];
+        if (arg->kind != GPURT_ARG_BYTES || arg->as.bytes.data == NULL) continue;
+        /* One that is too large fits no parameter, so its bytes are never read. */
+        size_t size = arg->as.bytes.size <= PTX_MAX_PARAM_BYTES ? arg->as.bytes.size : 0;
+        arg->as.bytes.data = arena_copy(&copy->storage, arg->as.bytes.data, size, 1);
+        if (arg->as.bytes.data == NULL) return false;
+    }
+    return true;
+}
+
+static bool keep_launch(node *copy, command *from) {
+    command *cmd = &copy->command;
+    node_hold_subject(copy, (object *)from->as.launch.kernel);
+    gpurt_launch_desc *desc = arena_copy(&copy->storage, from->as.launch.desc, 1, sizeof *desc);
+    if (desc == NULL || !keep_arguments(copy, from)) return false;
+    desc->struct_size = sizeof *desc;
+    desc->indirect = copy->args + from->as.launch.arg_count;
+    cmd->as.launch.desc = desc;
+    cmd->as.launch.args = copy->args;
+    if (copy->fault.status != GPURT_OK) return true;
+
+    launch_work *work = &cmd->work.as.launch;
+    work->params = arena_copy(&copy->storage, work->params, work->param_bytes, 1);
+    if (from->as.launch.regions == NULL) return work->params != NULL;
+    cmd->as.launch.regions = arena_alloc(&copy->storage, cmd->count, sizeof(native_region));
+    return work->params != NULL && cmd->as.launch.regions != NULL;
+}
+
+static gpurt_status reissue_launch(const node *old, gpurt_stream *stream, const gpurt_arg *args,
+                                   const gpurt_dim3 *grid) {
+    const command *cmd = &old->command;
+    gpurt_launch_desc desc = *cmd->as.launch.desc;
+    desc.indirect = args + cmd->as.launch.arg_count;
+    if (grid != NULL) desc.grid = *grid;
+    if (cmd->type->prepare != NULL) desc.grid_from = cmd->bindings[cmd->count - 1].handle;
+    return gpurt_launch(stream, cmd->as.launch.kernel, &desc, args, cmd->as.launch.arg_count);
+}
+
+#define ANY_LAUNCH \
+    .is_launch = true, .keep = keep_launch, .reissue = reissue_launch, .takes_values = true
+static const command_type launch_type = {ANY_LAUNCH, .can_be_usual = true, .has_grid = true,
+                                         .bind = bind_launch};
+static const command_type grid_from_type = {ANY_LAUNCH, .prepare = read_grid, .bind = bind_launch};
+/* For a kernel that this client cannot keep alive, and for buffers that could not be listed. */
+static const command_type hopeless_type = {.is_launch = true, .owns_name = true};
 
 /* ---- Preparing */
 
@@ -106,7 +154,7 @@ static inline bool pack_argument(command *cmd, char *params, const gpurt_arg *ar
 
 COLD static void reject_argument(launch *self, const loaded_kernel *kernel, size_t index,
                                  error_info *fault) {
-    const gpurt_arg *arg = &self->args[index];
+    const gpurt_arg *arg = &self->command.as.launch.args[index];
     uint32_t mode = declared_mode(arg->kind);
     if (mode != 0) command_bind(&self->command, arg->as.handle, mode, ROLE_ARGUMENT, index);
     if (fault->status == GPURT_OK)
@@ -115,9 +163,9 @@ COLD static void reject_argument(launch *self, const loaded_kernel *kernel, size
 
 static inline void pack_arguments(launch *self, const loaded_kernel *kernel, char *params,
                                   error_info *fault) {
-    const gpurt_arg *arg = self->args;
+    const gpurt_arg *arg = self->command.as.launch.args;
     const param_rule *rule = kernel->rules;
-    for (size_t i = 0, count = self->arg_count; i < count; i++, arg++, rule++) {
+    for (size_t i = 0, count = self->command.as.launch.arg_count; i < count; i++, arg++, rule++) {
         if (UNLIKELY(!argument_fits(arg, rule) ||
                      !pack_argument(&self->command, params, arg, i, rule))) {
             reject_argument(self, kernel, i, fault);
@@ -137,8 +185,9 @@ static uint32_t use_by_value(const launch *self, const ptx_signature *signature,
     uint32_t use = 0;
     for (size_t i = 0; address != 0 && i < signature->param_count; i++) {
         const ptx_param *param = &signature->params[i];
-        if (self->args[i].kind != GPURT_ARG_BYTES || self->args[i].as.bytes.size != param->size ||
-            self->args[i].as.bytes.data == NULL) {
+        if (self->command.as.launch.args[i].kind != GPURT_ARG_BYTES ||
+            self->command.as.launch.args[i].as.bytes.size != param->size ||
+            self->command.as.launch.args[i].as.bytes.data == NULL) {
             continue;
         }
         const ptx_field whole = {0, param->use},
@@ -146,7 +195,8 @@ static uint32_t use_by_value(const launch *self, const ptx_signature *signature,
         for (size_t f = 0; f < MAX(param->field_count, 1); f++) {
             uintptr_t pointer;
             if (fields[f].offset + sizeof pointer > param->size) continue;
-            memcpy(&pointer, (const char *)self->args[i].as.bytes.data + fields[f].offset,
+            memcpy(&pointer,
+                   (const char *)self->command.as.launch.args[i].as.bytes.data + fields[f].offset,
                    sizeof pointer);
             if (pointer - address < buffer.size) use |= fields[f].use;
         }
@@ -156,7 +206,7 @@ static uint32_t use_by_value(const launch *self, const ptx_signature *signature,
 
 /* `signature` is NULL if the arguments could not be matched with parameters. */
 static void bind_indirect(launch *self, const ptx_signature *signature, error_info *fault) {
-    const gpurt_launch_desc *desc = self->desc;
+    const gpurt_launch_desc *desc = self->command.as.launch.desc;
     if (fault->status == GPURT_OK)
         check_buffer_list(desc->indirect, desc->indirect_count, "indirect buffer", fault);
     for (size_t i = 0; i < desc->indirect_count; i++) {
@@ -170,7 +220,7 @@ static void bind_indirect(launch *self, const ptx_signature *signature, error_in
 }
 
 static void bind_grid_from(launch *self, error_info *fault) {
-    gpurt_handle grid = self->desc->grid_from;
+    gpurt_handle grid = self->command.as.launch.desc->grid_from;
     if (grid.size < sizeof(gpurt_dim3) && fault->status == GPURT_OK) {
         error_format(fault, GPURT_ERROR_INVALID_ARGUMENT,
                      "`grid_from` has %zu bytes, but must hold three uint32", grid.size);
@@ -187,7 +237,7 @@ static inline bool has_grid_from(const gpurt_launch_desc *desc) {
 static inline void describe_work(gpurt_client *client, launch *self, const loaded_kernel *kernel,
                                  error_info *fault) {
     command *cmd = &self->command;
-    const gpurt_launch_desc *desc = self->desc;
+    const gpurt_launch_desc *desc = self->command.as.launch.desc;
     const device *device = client->devices[cmd->device].backend;
     if (check_block(device, kernel, desc->block, desc->shared_bytes, fault) != GPURT_OK) return;
     if (!has_grid_from(desc) && check_grid(device, desc->grid, fault) != GPURT_OK) return;
@@ -207,12 +257,13 @@ static inline void describe_work(gpurt_client *client, launch *self, const loade
 
 /* Finds room for the parameters, if the arguments can be matched with them. */
 static inline bool match_parameters(launch *self, const loaded_kernel *kernel, error_info *fault) {
-    if (UNLIKELY(kernel == NULL || kernel->rules == NULL)) return false;
+    if (UNLIKELY(kernel->rules == NULL)) return false;
     const ptx_signature *signature = &kernel->signature;
-    if (UNLIKELY(self->arg_count != signature->param_count)) {
+    if (UNLIKELY(self->command.as.launch.arg_count != signature->param_count)) {
         if (fault->status != GPURT_OK) return false;
         error_format(fault, GPURT_ERROR_INVALID_ARGUMENT, "%zu argument%s, but the kernel takes %u",
-                     self->arg_count, self->arg_count == 1 ? "" : "s", signature->param_count);
+                     self->command.as.launch.arg_count,
+                     self->command.as.launch.arg_count == 1 ? "" : "s", signature->param_count);
         return false;
     }
     void *params = signature->param_bytes <= sizeof self->params
@@ -246,17 +297,18 @@ static inline void launch_prepare(gpurt_client *client, launch *self, gpurt_kern
     cmd->as.launch.kernel = kernel;
     cmd->as.launch.loaded = loaded;
 
-    bool is_matched = match_parameters(self, loaded, fault);
+    bool is_matched = loaded != NULL && match_parameters(self, loaded, fault);
     if (LIKELY(is_matched)) {
         pack_arguments(self, loaded, cmd->work.as.launch.params, fault);
     } else {
-        command_bind_declared(cmd, self->args, self->arg_count, ROLE_ARGUMENT);
+        command_bind_declared(cmd, self->command.as.launch.args, self->command.as.launch.arg_count,
+                              ROLE_ARGUMENT);
     }
     cmd->as.launch.direct_count = cmd->count;
-    if (UNLIKELY(self->desc->indirect_count > 0)) {
+    if (UNLIKELY(self->command.as.launch.desc->indirect_count > 0)) {
         bind_indirect(self, is_matched ? &loaded->signature : NULL, fault);
     }
-    if (UNLIKELY(has_grid_from(self->desc))) bind_grid_from(self, fault);
+    if (UNLIKELY(has_grid_from(self->command.as.launch.desc))) bind_grid_from(self, fault);
     if (LIKELY(is_matched && fault->status == GPURT_OK)) describe_work(client, self, loaded, fault);
 }
 
@@ -265,21 +317,22 @@ static inline void launch_prepare(gpurt_client *client, launch *self, gpurt_kern
 COLD static bool launch_accept(launch *self, error_info *fault) {
     error_info problem = {0};
     gpurt_launch_desc *desc = &self->resized_desc;
-    if (self->desc == NULL) error_null(&problem, "`desc`");
-    if (sized_read(desc, sizeof *desc, self->desc, "gpurt_launch_desc", &problem) == GPURT_OK) {
+    if (self->command.as.launch.desc == NULL) error_null(&problem, "`desc`");
+    if (sized_read(desc, sizeof *desc, self->command.as.launch.desc, "gpurt_launch_desc",
+                   &problem) == GPURT_OK) {
         check_reserved(desc->reserved, "gpurt_launch_desc", &problem);
     }
-    self->desc = desc;
-    if (self->args == NULL && self->arg_count > 0) {
+    self->command.as.launch.desc = desc;
+    if (self->command.as.launch.args == NULL && self->command.as.launch.arg_count > 0) {
         error_null(&problem, "`args`");
-        self->arg_count = 0;
+        self->command.as.launch.arg_count = 0;
     }
     if (desc->indirect == NULL && desc->indirect_count > 0) {
         error_null(&problem, "`indirect`");
         desc->indirect_count = 0;
     }
-    size_t most =
-        MIN(self->arg_count, STEP_ACCESS_LIMIT) + MIN(desc->indirect_count, STEP_ACCESS_LIMIT) + 1;
+    size_t most = MIN(self->command.as.launch.arg_count, STEP_ACCESS_LIMIT) +
+                  MIN(desc->indirect_count, STEP_ACCESS_LIMIT) + 1;
     bool has_room = most <= USUAL_BINDINGS;
     if (most > STEP_ACCESS_LIMIT) {
         error_format(&problem, GPURT_ERROR_LIMIT,
@@ -308,7 +361,7 @@ COLD static gpurt_client *launch_adopt(launch *self, gpurt_client *client, gpurt
     if (client == NULL && client_try_enter(owner)) return owner;
     if (fault->status == GPURT_OK)
         object_check_client(&(*kernel)->object, client, "the kernel", fault);
-    self->command.type = &stranger_type;
+    self->command.type = &hopeless_type;
     *kernel = NULL;
     return client;
 }
@@ -320,9 +373,9 @@ gpurt_status gpurt_launch(gpurt_stream *stream, gpurt_kernel *kernel, const gpur
     error_info error = {0};
     command_init(cmd, &launch_type, kernel != NULL ? kernel->name : "(no kernel)", self.bindings);
     cmd->as.launch.regions = self.regions;
-    self.desc = desc;
-    self.args = args;
-    self.arg_count = arg_count;
+    self.command.as.launch.desc = desc;
+    self.command.as.launch.args = args;
+    self.command.as.launch.arg_count = arg_count;
     self.overflow = (arena){0};
 
     gpurt_client *client = command_enter(cmd, stream, &error);
@@ -335,8 +388,11 @@ gpurt_status gpurt_launch(gpurt_stream *stream, gpurt_kernel *kernel, const gpur
     if (LIKELY(is_usual) || launch_accept(&self, &error)) {
         launch_prepare(client, &self, kernel, &error);
     } else {
-        command_refuse_args(cmd, self.args, self.arg_count, &error);
-        command_refuse_args(cmd, self.desc->indirect, self.desc->indirect_count, &error);
+        cmd->type = &hopeless_type;
+        command_refuse_args(cmd, self.command.as.launch.args, self.command.as.launch.arg_count,
+                            &error);
+        command_refuse_args(cmd, self.command.as.launch.desc->indirect,
+                            self.command.as.launch.desc->indirect_count, &error);
     }
     gpurt_status status = command_call(client, stream, cmd, &error);
     if (UNLIKELY(self.overflow.chunks != NULL)) arena_free(&self.overflow);

@@ -82,7 +82,9 @@ static gpurt_status check_well_formed(const gpurt_arg *arg, const char *what, si
         return error_set(error, GPURT_ERROR_INVALID_ARGUMENT, "the data of %s %zu is NULL", what,
                          index);
     }
-    return check_reserved(arg->reserved, "gpurt_arg", error);
+    if (arg->reserved == 0) return GPURT_OK;
+    return error_set(error, GPURT_ERROR_INVALID_ARGUMENT, "`reserved` in %s %zu must be 0", what,
+                     index);
 }
 
 void explain_argument(const gpurt_arg *arg, size_t index, const ptx_param *param,

@@ -1,5 +1,5 @@
 /* Lending bytes to the host, and telling where they are. */
-#include "core/allocation.h"
+#include "core/capture.h"
 #include "core/late.h"
 #include "core/progress.h"
 #include "taint/message.h"
@@ -7,9 +7,9 @@
 gpurt_status mapping_check(const buffer_access *access, error_info *error) {
     for (const mapping *map = storage_of(access->buffer)->mappings; map != NULL; map = map->next) {
         const buffer_access *mapped = &map->access;
-        bool overlaps =
-            access->mode != 0 && MAX(mapped->begin, access->begin) < MIN(mapped->end, access->end);
-        if (!overlaps || !((mapped->mode | access->mode) & ACCESS_WRITE)) continue;
+        if (access->mode == 0 || !accesses_overlap(mapped, access) ||
+            !((mapped->mode | access->mode) & ACCESS_WRITE))
+            continue;
         text_buffer name = {0};
         buffer_describe(&name, mapped->buffer);
         size_t base = mapped->buffer->base;
@@ -44,6 +44,7 @@ static gpurt_status map_range(gpurt_client *client, gpurt_handle handle, uint32_
     }
     buffer_access access = access_to(target, handle, mode);
     gpurt_status status = mapping_check(&access, error);
+    if (status == GPURT_OK) status = capture_check_read(client, &access, error);
     if (status != GPURT_OK) return status;
     mapping *map = malloc(sizeof *map);
     if (map == NULL) return error_no_memory(error);
@@ -95,25 +96,6 @@ static mapping *find_mapping(const buffer_access *access) {
     return map;
 }
 
-/* What the host did with the bytes is a step in the ledger, like a kernel's work. */
-static uint64_t journal_host_write(gpurt_client *client, buffer_access access,
-                                   const error_info *fault) {
-    journal_entry *entry = journal_begin(&client->journal, "unmap");
-    access.mode = ACCESS_WRITE;
-    *journal_next_accesses(&client->journal) = access;
-    allocation_of(&access)->last_use = client->journal.head;
-    entry->step.count = 1;
-    entry->step.ran = entry->eventful = true;
-    uint64_t failure_id = 0;
-    if (fault->status != GPURT_OK) {
-        entry->step.fault = client_new_failure(client, "unmap", fault);
-        failure_id = entry->step.fault->root->id;
-    }
-    journal_commit(&client->journal, entry);
-    client_retire(client);
-    return failure_id;
-}
-
 /* With the client's lock. */
 static gpurt_status unmap_range(gpurt_client *client, gpurt_handle handle, const error_info *fault,
                                 uint64_t *failure_id, error_info *error) {
@@ -128,7 +110,11 @@ static gpurt_status unmap_range(gpurt_client *client, gpurt_handle handle, const
     }
     uint32_t mode = map->access.mode;
     if (fault->status != GPURT_OK ? mode & ACCESS_WRITE : mode == ACCESS_WRITE) {
-        *failure_id = journal_host_write(client, map->access, fault);
+        failure *root =
+            fault->status != GPURT_OK ? client_new_failure(client, "unmap", fault) : NULL;
+        *failure_id = root != NULL ? root->root->id : 0;
+        command_note(client, "unmap", map->access, root);
+        client_retire(client);
     }
     mapping_end(map);
     return GPURT_OK;

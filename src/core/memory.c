@@ -5,6 +5,7 @@
 #include "core/late.h"
 #include "core/progress.h"
 #include "core/stream.h"
+#include "core/view.h"
 
 /* Beyond twice the peak in use and this much more, the cache is trimmed before it grows. The
  * host never says that it is out of memory until too late. */
@@ -156,6 +157,7 @@ COLD static gpurt_status take_slowly(gpurt_client *client, device_state *state, 
 
 static inline void allocation_place(gpurt_client *client, allocation *target, pool_block *block) {
     target->block = block;
+    block->user = target;
     target->address = block->address;
     history_inherit(&target->storage.history, block->pending);
     client->stats.bytes_in_use += target->size;
@@ -243,9 +245,11 @@ gpurt_status gpurt_free(gpurt_handle handle) {
     }
     client_lock(client);
     allocation *target = allocation_find(client, handle.id);
-    bool is_valid = target != NULL && allocation_covers(target, handle);
+    bool is_valid = target != NULL && target->id == handle.id && allocation_covers(target, handle);
+    bool has_owner = is_valid && target->owner != NULL;
     if (is_valid) allocation_free(client, target);
     client_unlock(client);
+    if (UNLIKELY(has_owner)) client_collect(client);
     client_leave(client);
     return is_valid ? GPURT_OK : GPURT_ERROR_INVALID_HANDLE;
 }
@@ -291,5 +295,6 @@ void memory_release_all(gpurt_client *client) {
             pool_destroy(&state->pools[kind]);
         }
     }
+    foreign_memory_destroy(client);
     allocations_release(client);
 }

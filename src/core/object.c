@@ -33,12 +33,20 @@ void object_hand_out(object *self) {
 void object_drop(object *self) {
     if (--self->holds > 0) return;
     gpurt_client *client = self->client;
-    if (self->type->detach != NULL) self->type->detach(self);
+    /* First, so that it is released before whatever it holds. */
     deferred_push(&client->disposals, &self->disposal, client->journal.head);
+    if (self->type->detach != NULL) self->type->detach(self);
+}
+
+static void object_take_back(object *self) {
+    list_remove(&self->link);
+    if (self->type->forsake != NULL) self->type->forsake(self);
+    object_drop(self);
 }
 
 gpurt_status object_check_client(const object *self, const gpurt_client *client, const char *what,
                                  error_info *error) {
+    if (self == NULL) return error_null(error, what);
     if (self->client == client) return GPURT_OK;
     return error_set(error, GPURT_ERROR_INVALID_ARGUMENT, "%s belongs to another client", what);
 }
@@ -54,8 +62,7 @@ void object_destroy(object *self) {
     gpurt_client *client = self->client;
     if (client_try_enter(client)) {
         client_lock(client);
-        list_remove(&self->link);
-        object_drop(self);
+        object_take_back(self);
         client_unlock(client);
         object_disown(self);
         client_collect(client);
@@ -68,9 +75,7 @@ void object_destroy(object *self) {
 void object_drop_all(gpurt_client *client) {
     client_lock(client);
     while (!list_is_empty(&client->objects)) {
-        object *self = CONTAINER_OF(client->objects.next, object, link);
-        list_remove(&self->link);
-        object_drop(self);
+        object_take_back(CONTAINER_OF(client->objects.next, object, link));
     }
     client_unlock(client);
 }

@@ -43,8 +43,9 @@ static inline deferred *deferred_pop(deferred_list *list, uint64_t horizon) {
 
 typedef struct object object;
 
-/* Either function may be NULL. */
+/* Any function may be NULL. */
 typedef struct object_type {
+    void (*forsake)(object *self); /* With the client's lock, as the application gives it up. */
     void (*detach)(object *self);  /* With the client's lock, as the last hold is dropped. */
     void (*release)(object *self); /* With no lock, once queued work is done with it. */
 } object_type;
@@ -68,7 +69,7 @@ static inline void object_hold(object *self) {
     self->holds++;
 }
 
-/* With no lock. */
+/* With no lock. `self` may be NULL, which is an error too. */
 gpurt_status object_check_client(const object *self, const gpurt_client *client, const char *what,
                                  error_info *error);
 void object_drop_unlocked(object *self);

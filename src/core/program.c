@@ -12,7 +12,11 @@ static void image_destroy(image *image) {
 }
 
 static void program_detach(object *self) {
-    list_remove(&((program *)self)->link);
+    program *program = (struct program *)self;
+    list_remove(&program->link);
+    for (const program_bytes *known = program->variables; known != NULL; known = known->next) {
+        allocation_drop(self->client, known->bytes);
+    }
 }
 
 static void program_release(object *self) {
@@ -30,7 +34,7 @@ static void program_release(object *self) {
     pthread_mutex_destroy(&program->lock);
 }
 
-static const object_type program_type = {program_detach, program_release};
+static const object_type program_type = {.detach = program_detach, .release = program_release};
 
 /* A template has no code until an instance is asked for, so each instance is its own program. */
 static jit_request request_for(const gpurt_kernel_desc *desc) {
@@ -181,4 +185,31 @@ gpurt_status program_load(program *program, uint32_t device, const image *image,
     if (*out == NULL) status = backend->ops->module_load(backend, &image->code, out, error);
     if (status == GPURT_OK) program->modules[device] = *out;
     return status;
+}
+
+gpurt_status program_variable(program *program, uint32_t device, const ptx_variable *variable,
+                              allocation **out, error_info *error) {
+    for (const program_bytes *known = program->variables; known != NULL; known = known->next) {
+        *out = known->bytes;
+        if (known->variable == variable && known->bytes->device == device) return GPURT_OK;
+    }
+    gpurt_client *client = program->object.client;
+    const device_ops *ops = client->devices[device].backend->ops;
+    uintptr_t address = 0;
+    gpurt_status status = ops->variable_find(program->modules[device], variable, &address, error);
+    if (status != GPURT_OK) return status;
+    program_bytes *added = arena_alloc(&program->storage, 1, sizeof *added);
+    if (added == NULL) return error_no_memory(error);
+
+    client_lock(client);
+    *out = allocation_create(client, device, MEMORY_DEVICE, variable->size);
+    if (*out != NULL) {
+        (*out)->address = address;
+        (*out)->holds++;
+        allocation_free(client, *out);
+        *added = (program_bytes){program->variables, variable, *out};
+        program->variables = added;
+    }
+    client_unlock(client);
+    return *out != NULL ? GPURT_OK : error_no_memory(error);
 }

@@ -4,7 +4,7 @@
 #define GPURT_CORE_PROGRAM_H
 
 #include "base/hash.h"
-#include "core/client.h"
+#include "core/allocation.h"
 
 /* The program compiled for one target. */
 typedef struct image {
@@ -16,6 +16,13 @@ typedef struct image {
     device_code code;
 } image;
 
+/* A variable on one device, once the application has asked for it. */
+typedef struct program_bytes {
+    struct program_bytes *next;
+    const ptx_variable *variable;
+    allocation *bytes; /* Held here, so that its taint lasts as long as it does. */
+} program_bytes;
+
 typedef struct program {
     object object;
     list_link link;
@@ -26,6 +33,7 @@ typedef struct program {
 
     pthread_mutex_t lock; /* Guards the rest, and is held while it is built. */
     image *images;
+    program_bytes *variables;
     device_module *modules[];
 } program;
 
@@ -38,6 +46,10 @@ gpurt_status program_compile(program *program, uint32_t device, const image **ou
                              error_info *error);
 gpurt_status program_load(program *program, uint32_t device, const image *image,
                           device_module **out, error_info *error);
+
+/* The module must be loaded. The result has no handle: make a view of it. */
+gpurt_status program_variable(program *program, uint32_t device, const ptx_variable *variable,
+                              allocation **out, error_info *error);
 
 /* Whether a failure to build lies in the source, and would only happen again. */
 static inline bool is_lasting(gpurt_status status) {

@@ -105,12 +105,21 @@ gpurt_status client_await_all(gpurt_client *client, const wait_list *waits, uint
     return worst;
 }
 
-gpurt_status client_check_not_lost(gpurt_client *client, uint32_t device, error_info *error) {
+static gpurt_status client_check_not_lost(gpurt_client *client, uint32_t device,
+                                          error_info *error) {
     client_lock(client);
     const failure *lost = client->devices[device].lost;
     gpurt_status status = lost == NULL ? GPURT_OK : late_report(lost, error);
     client_unlock(client);
     return status;
+}
+
+gpurt_status client_await_on(gpurt_client *client, uint32_t device, point at, uint64_t deadline,
+                             error_info *error) {
+    gpurt_status status = client_await(client, at, deadline, error);
+    client_collect(client);
+    gpurt_status device_status = client_check_not_lost(client, device, error);
+    return device_status != GPURT_OK ? device_status : status;
 }
 
 gpurt_status client_drain(gpurt_client *client, error_info *error) {

@@ -41,7 +41,9 @@ gpurt_status client_await_all(gpurt_client *client, const wait_list *waits, uint
                               error_info *error);
 /* Waits for all the work registered so far, and reports a lost or stuck device. */
 gpurt_status client_drain(gpurt_client *client, error_info *error);
-gpurt_status client_check_not_lost(gpurt_client *client, uint32_t device, error_info *error);
+/* client_await for the application, which is told if the device is lost. It also collects. */
+gpurt_status client_await_on(gpurt_client *client, uint32_t device, point at, uint64_t deadline,
+                             error_info *error);
 
 /* Releases what finished work no longer needs. With no lock at all: it may run callbacks. */
 void client_collect(gpurt_client *client);

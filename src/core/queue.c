@@ -40,7 +40,7 @@ static queue *queue_choose(gpurt_client *client, uint32_t device, int32_t priori
     for (uint32_t i = 0; i < client->queue_count; i++) {
         queue *queue = client->queues[i];
         if (queue->backend == NULL || queue->device != device || queue->priority != priority ||
-            queue->stuck_on != NULL) {
+            queue->stuck_on != NULL || queue->is_foreign) {
             continue;
         }
         count++;
@@ -50,26 +50,23 @@ static queue *queue_choose(gpurt_client *client, uint32_t device, int32_t priori
     return best != NULL && queue_load(best) > 0 && may_grow ? NULL : best;
 }
 
-static gpurt_status queue_create(gpurt_client *client, uint32_t device, int32_t priority,
-                                 queue **out, error_info *error) {
-    const device_state *state = &client->devices[device];
-    device_queue *backend = NULL;
-    gpurt_status status =
-        state->backend->ops->queue_create(state->backend, priority, &backend, error);
-    if (status != GPURT_OK) return status;
-
+/* Takes over a backend's queue, for one stream. */
+static gpurt_status queue_adopt(gpurt_client *client, uint32_t device, int32_t priority,
+                                device_queue *backend, bool is_foreign, queue **out,
+                                error_info *error) {
     client_lock(client);
     queue *created = queue_add(client, backend);
     if (created != NULL) {
         created->device = device;
         created->priority = priority;
+        created->is_foreign = is_foreign;
         created->streams = 1;
-        if (state->lost != NULL) atomic_store(&created->abandoned_from, 0);
+        if (client->devices[device].lost != NULL) atomic_store(&created->abandoned_from, 0);
     }
     client_unlock(client);
     *out = created;
     if (created != NULL) return GPURT_OK;
-    state->backend->ops->queue_destroy(backend);
+    backend->device->ops->queue_destroy(backend);
     return error_no_memory(error);
 }
 
@@ -80,10 +77,59 @@ gpurt_status queue_assign(gpurt_client *client, uint32_t device, int32_t priorit
     *out = queue_choose(client, device, priority);
     if (*out != NULL) (*out)->streams++;
     client_unlock(client);
-    gpurt_status status =
-        *out != NULL ? GPURT_OK : queue_create(client, device, priority, out, error);
+    gpurt_status status = GPURT_OK;
+    if (*out == NULL) {
+        struct device *backend = client->devices[device].backend;
+        device_queue *created = NULL;
+        status = backend->ops->queue_create(backend, priority, &created, error);
+        if (status == GPURT_OK)
+            status = queue_adopt(client, device, priority, created, false, out, error);
+    }
     lock_drop(&client->setup_lock);
     return status;
+}
+
+/* The driver reuses the handles of destroyed streams. So a queue that no stream has is the same
+ * stream for our purposes only once its work is over. */
+static queue *queue_find_native(gpurt_client *client, uint32_t device, int32_t priority,
+                                void *native) {
+    for (uint32_t i = client->queue_count; i-- > 0;) {
+        queue *queue = client->queues[i];
+        if (queue->backend != NULL && queue->device == device && queue->backend->native == native &&
+            queue->priority == priority &&
+            (!queue->is_foreign || queue->streams > 0 || queue_has_finished(queue, queue->last))) {
+            queue->streams++;
+            return queue;
+        }
+    }
+    return NULL;
+}
+
+gpurt_status queue_wrap(gpurt_client *client, uint32_t device, void *native, queue **out,
+                        error_info *error) {
+    struct device *backend = client->devices[device].backend;
+    if (backend->ops->queue_wrap == NULL) {
+        return error_set(error, GPURT_ERROR_UNSUPPORTED,
+                         "%s has no native streams to wrap: use gpurt_stream_create",
+                         backend->label);
+    }
+    device_queue *wrapped = NULL;
+    int32_t priority = 0;
+    gpurt_status status = backend->ops->queue_wrap(backend, native, &wrapped, &priority, error);
+    if (status != GPURT_OK) return status;
+
+    client_lock(client);
+    *out = queue_find_native(client, device, priority, wrapped->native);
+    bool has_room = client->queue_count < QUEUE_LIMIT / 2;
+    client_unlock(client);
+    if (*out == NULL && has_room)
+        return queue_adopt(client, device, priority, wrapped, true, out, error);
+    backend->ops->queue_destroy(wrapped);
+    if (*out != NULL) return GPURT_OK;
+    return error_set(
+        error, GPURT_ERROR_LIMIT,
+        "a client can wrap %d different streams at most: keep a wrapped stream, and use it again",
+        QUEUE_LIMIT / 2);
 }
 
 queue *lane_take(gpurt_client *client) {

@@ -18,6 +18,7 @@ struct queue {
     _Atomic uint64_t abandoned_from;
     uint32_t index, device;
     int32_t priority;
+    bool is_foreign; /* The application made its native stream. */
 
     /* Guarded by the client's lock. */
     uint32_t streams;
@@ -52,6 +53,10 @@ void queues_destroy(gpurt_client *client);
 /* With no lock: finds or makes the queue for one more stream, and counts that stream. */
 gpurt_status queue_assign(gpurt_client *client, uint32_t device, int32_t priority, queue **out,
                           error_info *error);
+
+/* The same for a stream on the application's native one. */
+gpurt_status queue_wrap(gpurt_client *client, uint32_t device, void *native, queue **out,
+                        error_info *error);
 
 /* With the client's lock. NULL if memory ran out. */
 queue *lane_take(gpurt_client *client);

@@ -1,6 +1,8 @@
 #include "core/stream.h"
 
 #include "base/array.h"
+#include "core/capture.h"
+#include "core/event.h"
 #include "core/late.h"
 #include "core/progress.h"
 
@@ -8,13 +10,16 @@
  * remembers the token, so a destroyed stream is noticed and never dereferenced. */
 enum { STREAM_SLOTS = 1 << 20 };
 
-static void stream_detach(object *self) {
+/* A graph that waits on it may still hold it, but only to look at its last point. */
+static void stream_forsake(object *self) {
     gpurt_stream *stream = (gpurt_stream *)self;
+    capture_leave(stream);
+    atomic_store(&stream->is_exposed, false);
     self->client->streams[stream->token % STREAM_SLOTS] = NULL;
     atomic_load(&stream->queue)->streams--;
 }
 
-static const object_type stream_type = {.detach = stream_detach};
+static const object_type stream_type = {.forsake = stream_forsake};
 
 gpurt_status streams_init(gpurt_client *client, error_info *error) {
     if (pthread_key_create(&client->current_stream, NULL) != 0) {
@@ -28,6 +33,7 @@ gpurt_status streams_init(gpurt_client *client, error_info *error) {
         if (status != GPURT_OK) return status;
         gpurt_stream *stream = &client->default_streams[i];
         stream->object.client = client;
+        stream->object.holds = 1; /* For good: it is part of the client. */
         stream->device = i;
         atomic_store(&stream->queue, assigned);
     }
@@ -44,7 +50,8 @@ void stream_leave_stuck_queue(gpurt_client *client, gpurt_stream *stream) {
     queue *fresh = NULL;
     error_info ignored = {0};
     client_lock(client);
-    bool is_stuck = atomic_load(&stream->queue)->stuck_on != NULL;
+    bool is_stuck =
+        atomic_load(&stream->queue)->stuck_on != NULL && !atomic_load(&stream->is_exposed);
     client_unlock(client);
     if (is_stuck &&
         queue_assign(client, stream->device, stream->priority, &fresh, &ignored) == GPURT_OK) {
@@ -113,8 +120,47 @@ gpurt_status gpurt_stream_create(gpurt_client *client, const gpurt_stream_desc *
     return client_return(client, stream_create(client, desc, out, &error), &error);
 }
 
+static gpurt_status stream_wrap(gpurt_client *client, uint32_t device, void *native,
+                                gpurt_stream **out, error_info *error) {
+    gpurt_status status = client_check_device(client, device, error);
+    queue *wrapped = NULL;
+    if (status == GPURT_OK) status = queue_wrap(client, device, native, &wrapped, error);
+    if (status == GPURT_OK) status = stream_create_on(client, wrapped, out, error);
+    if (status == GPURT_OK) atomic_store(&(*out)->is_exposed, true);
+    return status;
+}
+
+gpurt_status gpurt_stream_wrap(gpurt_client *client, uint32_t device, void *native_stream,
+                               gpurt_stream **out) {
+    if (out == NULL) return call_fail_null("`out`");
+    *out = NULL;
+    error_info error = {0};
+    if (!client_enter(client, &error)) return error_publish(&error);
+    return client_return(client, stream_wrap(client, device, native_stream, out, &error), &error);
+}
+
+gpurt_status gpurt_stream_native(gpurt_stream *stream, void **out) {
+    if (out == NULL) return call_fail_null("`out`");
+    *out = NULL;
+    error_info error = {0};
+    gpurt_client *client = stream_enter(stream, &error);
+    if (client == NULL) return error_publish(&error);
+    const queue *queue = stream_queue(client, stream);
+    if (queue->ops->queue_wrap != NULL) atomic_store(&stream->is_exposed, true);
+    *out = queue->backend->native;
+    return client_return(client, GPURT_OK, &error);
+}
+
+int32_t gpurt_stream_priority(const gpurt_stream *stream) {
+    return stream != NULL ? stream->priority : 0;
+}
+
+uint32_t gpurt_stream_device(const gpurt_stream *stream) {
+    return stream != NULL ? stream->device : 0;
+}
+
 void gpurt_stream_destroy(gpurt_stream *stream) {
-    if (stream != NULL && stream->token != 0) object_destroy(&stream->object);
+    if (stream != NULL && !stream_is_default(stream)) object_destroy(&stream->object);
 }
 
 gpurt_stream *gpurt_default_stream(gpurt_client *client, uint32_t device) {
@@ -149,32 +195,36 @@ gpurt_status gpurt_set_current_stream(gpurt_client *client, gpurt_stream *stream
     return client_return(client, status, &error);
 }
 
-static gpurt_status stream_await(gpurt_client *client, gpurt_stream *stream, uint64_t deadline,
-                                 error_info *error) {
-    gpurt_status status = check_not_in_callback(error);
-    if (status != GPURT_OK) return status;
-    client_lock(client);
-    point last = stream->last;
-    client_unlock(client);
-
-    status = client_await(client, last, deadline, error);
-    client_collect(client);
-    gpurt_status device_status = client_check_not_lost(client, stream->device, error);
-    return device_status != GPURT_OK ? device_status : status;
+gpurt_status stream_check_may_block(const gpurt_stream *stream, error_info *error) {
+    if (atomic_load(&stream->capture) == NULL) return check_not_in_callback(error);
+    return error_set(error, GPURT_ERROR_INVALID_STATE,
+                     "the stream is being captured, so its work has not run: end the capture and "
+                     "replay it first");
 }
 
 gpurt_status gpurt_stream_sync(gpurt_stream *stream) {
     error_info error = {0};
     gpurt_client *client = stream_enter(stream, &error);
     if (client == NULL) return error_publish(&error);
-    return client_return(client, stream_await(client, stream, DEADLINE_NEVER, &error), &error);
+    point end = POINT_NONE;
+    gpurt_status status = stream_check_may_block(stream, &error);
+    if (status == GPURT_OK) status = stream_end(client, stream, &end, &error);
+    if (status == GPURT_OK)
+        status = client_await_on(client, stream->device, end, DEADLINE_NEVER, &error);
+    return client_return(client, status, &error);
 }
 
 gpurt_status gpurt_stream_query(gpurt_stream *stream) {
     error_info error = {0};
     gpurt_client *client = stream_enter(stream, &error);
     if (client == NULL) return error_publish(&error);
-    return client_return(client, stream_await(client, stream, DEADLINE_NOW, &error), &error);
+    client_lock(client);
+    point last = stream->last;
+    client_unlock(client);
+    gpurt_status status = check_not_in_callback(&error);
+    if (status == GPURT_OK)
+        status = client_await_on(client, stream->device, last, DEADLINE_NOW, &error);
+    return client_return(client, status, &error);
 }
 
 /* A backend holds nothing back from someone who asks how far it has got. */

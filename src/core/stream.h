@@ -14,6 +14,13 @@ static inline gpurt_client *stream_enter(const gpurt_stream *stream, error_info 
     return client_enter(client, error) ? client : NULL;
 }
 
+static inline bool stream_is_default(const gpurt_stream *stream) {
+    return stream->token == 0;
+}
+
+/* For a call that would wait for a stream's work. */
+gpurt_status stream_check_may_block(const gpurt_stream *stream, error_info *error);
+
 /* If the stream's queue is stuck, tries to give it another. */
 COLD void stream_leave_stuck_queue(gpurt_client *client, gpurt_stream *stream);
 

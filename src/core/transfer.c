@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "core/node.h"
 #include "core/progress.h"
 
 /* Where a handle's bytes are. A bad handle is for registration to report, so it gets a harmless
@@ -110,7 +111,7 @@ gpurt_status gpurt_read(gpurt_stream *stream, gpurt_handle src, void *dst, size_
     error_info error = {0};
     gpurt_client *client = stream_enter(stream, &error);
     if (client == NULL) return call_end(error_prefix(&error, "read: "), &error);
-    if (check_not_in_callback(&error) != GPURT_OK)
+    if (stream_check_may_block(stream, &error) != GPURT_OK)
         return client_return(client, error.status, &error);
     gpurt_handle from = take_prefix(src, dst, size, &error);
     return client_return(client, transfer_read(client, stream, from, dst, &error), &error);
@@ -128,8 +129,19 @@ static void bind_copy_from_host(command *self) {
     self->work.as.upload.from = (const void *)self->bindings[1].address;
 }
 
-static const command_type copy_type = {.bind = bind_copy, .run_here = run_download};
-static const command_type copy_from_host_type = {.bind = bind_copy_from_host};
+static gpurt_status reissue_copy(const node *old, gpurt_stream *stream, const gpurt_arg *args,
+                                 const gpurt_dim3 *grid) {
+    (void)old;
+    (void)grid;
+    return gpurt_copy(stream, args[0].as.handle, args[1].as.handle);
+}
+
+static const command_type copy_type = {.bind = bind_copy,
+                                       .run_here = run_download,
+                                       .keep = node_keep_bindings,
+                                       .reissue = reissue_copy};
+static const command_type copy_from_host_type = {
+    .bind = bind_copy_from_host, .keep = node_keep_bindings, .reissue = reissue_copy};
 
 /* The host device's memory is pageable memory to a GPU, so a copy between the two is an upload or
  * a download. The host's side of it is finished by the time it is submitted. */
@@ -172,18 +184,30 @@ static void bind_fill(command *self) {
     self->work.as.fill.to.address = self->bindings[0].address;
 }
 
-static const command_type fill_type = {.bind = bind_fill};
+static gpurt_status reissue_fill(const node *old, gpurt_stream *stream, const gpurt_arg *args,
+                                 const gpurt_dim3 *grid) {
+    (void)grid;
+    const fill_work *fill = &old->command.work.as.fill;
+    return gpurt_fill(stream, args[0].as.handle, fill->pattern, fill->pattern_size);
+}
 
-static gpurt_status check_pattern(const void *pattern, size_t pattern_size, size_t size,
-                                  error_info *error) {
+static const command_type fill_type = {
+    .bind = bind_fill, .keep = node_keep_bindings, .reissue = reissue_fill};
+
+static gpurt_status plan_fill(gpurt_client *client, command *cmd, gpurt_handle dst,
+                              const void *pattern, size_t pattern_size, error_info *error) {
     if (pattern == NULL) return error_null(error, "the pattern");
     if (pattern_size != 1 && pattern_size != 2 && pattern_size != 4 && pattern_size != 8) {
         return error_set(error, GPURT_ERROR_INVALID_ARGUMENT,
                          "the pattern has %zu bytes, but must have 1, 2, 4 or 8", pattern_size);
     }
-    if (size % pattern_size == 0) return GPURT_OK;
+    fill_work *fill = &cmd->work.as.fill;
+    *fill = (fill_work){route_to(client, cmd, dst), dst.size, {0}, (uint32_t)pattern_size};
+    memcpy(fill->pattern, pattern, pattern_size);
+    if (dst.size % pattern_size == 0) return GPURT_OK;
     return error_set(error, GPURT_ERROR_INVALID_ARGUMENT,
-                     "%zu bytes are not a whole number of %zu-byte patterns", size, pattern_size);
+                     "%zu bytes are not a whole number of %zu-byte patterns", dst.size,
+                     pattern_size);
 }
 
 gpurt_status gpurt_fill(gpurt_stream *stream, gpurt_handle dst, const void *pattern,
@@ -193,14 +217,10 @@ gpurt_status gpurt_fill(gpurt_stream *stream, gpurt_handle dst, const void *patt
     error_info error = {0};
     command_init(&cmd, &fill_type, "fill", &output);
     command_bind(&cmd, dst, ACCESS_WRITE, ROLE_DESTINATION, 0);
+    cmd.work = (work){WORK_FILL, .as.fill.size = 0};
     if (dst.size == 0) cmd.place = NOWHERE;
     gpurt_client *client = command_enter(&cmd, stream, &error);
-    if (error.status == GPURT_OK &&
-        check_pattern(pattern, pattern_size, dst.size, &error) == GPURT_OK) {
-        cmd.work = (work){WORK_FILL, .as.fill = {.to = route_to(client, &cmd, dst),
-                                                 .size = dst.size,
-                                                 .pattern_size = (uint32_t)pattern_size}};
-        memcpy(cmd.work.as.fill.pattern, pattern, pattern_size);
-    }
+    if (client != NULL && error.status == GPURT_OK)
+        plan_fill(client, &cmd, dst, pattern, pattern_size, &error);
     return command_call(client, stream, &cmd, &error);
 }

@@ -1,7 +1,7 @@
 /* Asking the ledger about bytes, and telling it. */
 #include <string.h>
 
-#include "core/command.h"
+#include "core/node.h"
 #include "core/progress.h"
 #include "taint/message.h"
 
@@ -109,8 +109,29 @@ gpurt_status gpurt_set_label(gpurt_handle handle, const char *label) {
     return client_return(client, error.status, &error);
 }
 
-static const command_type taint_type = {.is_report = true};
-static const command_type untaint_type = {0};
+static gpurt_status reissue_taint(const node *old, gpurt_stream *stream, const gpurt_arg *args,
+                                  const gpurt_dim3 *grid) {
+    (void)grid;
+    return gpurt_taint(stream, args[0].as.handle, old->command.as.reason);
+}
+
+static bool keep_taint(node *copy, command *from) {
+    const char **reason = &copy->command.as.reason;
+    *reason = arena_string(&copy->storage, *reason, strlen(*reason));
+    return *reason != NULL && node_keep_bindings(copy, from);
+}
+
+static gpurt_status reissue_untaint(const node *old, gpurt_stream *stream, const gpurt_arg *args,
+                                    const gpurt_dim3 *grid) {
+    (void)grid;
+    const command *cmd = &old->command;
+    return gpurt_untaint(stream, args[0].as.handle, cmd->as.untaint.id,
+                         cmd->as.untaint.forced ? GPURT_UNTAINT_FORCE : 0);
+}
+
+static const command_type taint_type = {
+    .is_report = true, .keep = keep_taint, .reissue = reissue_taint};
+static const command_type untaint_type = {.keep = node_keep_bindings, .reissue = reissue_untaint};
 
 gpurt_status gpurt_taint(gpurt_stream *stream, gpurt_handle handle, const char *reason) {
     binding output;
@@ -119,10 +140,8 @@ gpurt_status gpurt_taint(gpurt_stream *stream, gpurt_handle handle, const char *
     command_init(&cmd, &taint_type, "taint", &output);
     command_bind(&cmd, handle, ACCESS_WRITE, ROLE_HANDLE, 0);
     gpurt_client *client = command_enter(&cmd, stream, &error);
-    if (error.status == GPURT_OK) {
-        error_format(&error, GPURT_ERROR_EXTERNAL, "%s",
-                     reason != NULL ? reason : "no reason given");
-    }
+    cmd.as.reason = reason != NULL ? reason : "no reason given";
+    if (error.status == GPURT_OK) error_format(&error, GPURT_ERROR_EXTERNAL, "%s", cmd.as.reason);
     return command_call(client, stream, &cmd, &error);
 }
 

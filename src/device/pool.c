@@ -79,6 +79,7 @@ static inline pool_block *block_create(pool *pool) {
 /* Puts a block to use, and frees what it has beyond `size` if there is memory to note that. */
 static inline pool_block *block_claim(pool *pool, pool_block *block, size_t size) {
     block->segment->blocks_in_use++;
+    block->user = NULL;
     pool_block *rest = block->size > size ? block_create(pool) : NULL;
     if (rest == NULL) return block;
     *rest = (pool_block){.address = block->address + size,
@@ -140,6 +141,17 @@ void pool_give(pool *pool, pool_block *block, point pending, uint64_t horizon) {
     }
     block->pending = pending;
     class_insert(pool, block);
+}
+
+const pool_block *pool_find(const pool *pool, uintptr_t address, size_t size) {
+    LIST_EACH(link, &pool->segments) {
+        const pool_segment *segment = CONTAINER_OF(link, pool_segment, link);
+        const pool_block *block = segment->first;
+        if (address >= block->address + segment->size || address + size <= block->address) continue;
+        while (address >= block->address + block->size) block = block->above;
+        return block;
+    }
+    return NULL;
 }
 
 size_t pool_segment_size(const pool *pool, size_t size) {

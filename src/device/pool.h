@@ -21,6 +21,7 @@ typedef struct pool_block {
     uintptr_t address;
     size_t size;
     point pending;
+    void *user; /* For whoever has it. */
     struct pool_segment *segment;
     struct pool_block *below, *above; /* Its neighbours in the segment. */
     struct pool_block *next_free;
@@ -59,6 +60,9 @@ pool_block *pool_take_if(pool *pool, size_t size,
                          bool (*accept)(const pool_block *block, const void *context),
                          const void *context);
 void pool_give(pool *pool, pool_block *block, point pending, uint64_t horizon);
+
+/* The first block, free or not, that these bytes overlap. NULL if there is none. */
+const pool_block *pool_find(const pool *pool, uintptr_t address, size_t size);
 
 /* The segment to ask the backend for when `size` was not to be had. */
 size_t pool_segment_size(const pool *pool, size_t size);

@@ -74,7 +74,7 @@ static void rewind_access(const buffer_access *access) {
 /* A freed buffer hands its failure on during a replay, but does not keep it. */
 static void wipe_if_gone(const buffer_access *access) {
     taint_sheet *sheet = access->buffer->sheet;
-    if (access->buffer->gone && sheet->tainted_spans > 0) sheet_wipe(sheet, VIEW_NOW);
+    if (sheet->is_gone && sheet->tainted_spans > 0) sheet_wipe(sheet, VIEW_NOW);
 }
 
 void journal_replay(journal *journal) {

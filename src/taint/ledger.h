@@ -20,7 +20,6 @@ typedef struct ledger_buffer {
     failure *doom;
     uint64_t number;
     char *label;
-    bool gone; /* Freed, and so no longer a carrier. The journal may still name it. */
 } ledger_buffer;
 
 enum {
@@ -35,6 +34,10 @@ typedef struct buffer_access {
     size_t begin, end;
     uint32_t mode;
 } buffer_access;
+
+static inline bool accesses_overlap(const buffer_access *a, const buffer_access *b) {
+    return a->buffer->sheet == b->buffer->sheet && MAX(a->begin, b->begin) < MIN(a->end, b->end);
+}
 
 typedef enum step_kind {
     STEP_WORK,    /* Heals what it writes, unless it fails or is skipped. */

@@ -51,7 +51,7 @@ static const span_type taint_spans = {sizeof(taint_span), span_copied, span_drop
 
 /* Joins equal neighbours in a range, and at its two ends. */
 static void sheet_join(taint_sheet *sheet, size_t begin, size_t end) {
-    span *range = range_map_find(&sheet->map, begin == 0 ? 0 : begin - 1);
+    span *range = begin == 0 ? &sheet->first.range : range_map_find(&sheet->map, begin - 1);
     while (range->next != NULL && range->end <= end) {
         if (marks_equal(span_mark(range, VIEW_NOW), span_mark(range->next, VIEW_NOW)) &&
             marks_equal(span_mark(range, VIEW_SETTLED), span_mark(range->next, VIEW_SETTLED))) {

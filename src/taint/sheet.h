@@ -25,6 +25,7 @@ typedef struct taint_span {
 typedef struct taint_sheet {
     size_t tainted_spans; /* In VIEW_NOW. A clean allocation costs this one load. */
     uint64_t *live_failures;
+    bool is_gone; /* Freed, and so no longer a carrier. The journal may still name it. */
     range_map map;
     taint_span first;
 } taint_sheet;
