@@ -169,7 +169,7 @@ static gpurt_status walk_launch(chain_walk *walk, const launch_work *launch, err
         NODE_KERNEL,
         .as.kernel = {call.function, launch->grid.x, launch->grid.y, launch->grid.z,
                       launch->block.x, launch->block.y, launch->block.z, launch->shared_bytes,
-                      call.pointers, call.extra},
+                      .kernelParams = call.pointers, .extra = call.extra},
     };
     gpurt_status status = walk->visit(walk, &params, error);
     launch_params_close(&call);
