@@ -12,6 +12,7 @@ __global__ void predict(float *errors, const float *batch, const float *weights,
 __global__ void update(float *weights, const float *batch, const float *errors, int samples,
                        float rate) {
     float gradient = 0;
-    for (int i = 0; i < samples; i++) gradient += errors[i] * batch[i * (blockDim.x + 1) + threadIdx.x];
+    const float *inputs = batch + threadIdx.x;
+    for (int i = 0; i < samples; i++) gradient += errors[i] * inputs[i * (blockDim.x + 1)];
     weights[threadIdx.x] -= rate * gradient / samples;
 }

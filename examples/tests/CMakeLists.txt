@@ -15,7 +15,8 @@ function(run_example backend name)
     list(APPEND environment "CUDA_HOME=${GPURT_CUDA_HOME}")
   endif()
   add_test(NAME ${backend}.example_${name} COMMAND example_${name})
-  set_tests_properties(${backend}.example_${name} PROPERTIES ENVIRONMENT "${environment}" TIMEOUT 300)
+  set_tests_properties(${backend}.example_${name} PROPERTIES
+                       ENVIRONMENT "${environment}" TIMEOUT 300)
 endfunction()
 
 get_property(has_gpu GLOBAL PROPERTY GPURT_HAS_GPU_TESTS)
