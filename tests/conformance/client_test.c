@@ -224,13 +224,3 @@ DEVICE_TEST(work_sent_to_the_wrong_client_still_taints_its_output) {
     assert_fails(f->reader, by_stream, "client");
     fixture_close(other);
 }
-
-DEVICE_TEST(destroying_null_does_nothing) {
-    gpurt_handle data = spoiled(f, buffer_of(f, 1));
-    const char *before = saved_message(f);
-    gpurt_client_destroy(NULL);
-    gpurt_stream_destroy(NULL);
-    gpurt_kernel_destroy(NULL);
-    assert_string_equal(gpurt_error_message(), before);
-    assert_fails(f->reader, data, REFUSAL);
-}

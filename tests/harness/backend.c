@@ -1,3 +1,4 @@
+#include <ctype.h>
 #include <dlfcn.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -10,7 +11,7 @@
 int cuInit(unsigned flags);
 int cuMemcpyDtoDAsync_v2(uintptr_t to, uintptr_t from, size_t size, void *stream);
 
-enum { DEFAULT_SEEDS = 3 };
+enum { DEFAULT_SEEDS = 3, ORDERING_SEEDS = 20 };
 
 test_backend backend_under_test(void) {
     const char *name = getenv("GPURT_TEST_BACKEND");
@@ -66,6 +67,12 @@ static void reseed_double(unsigned long seed) {
     assert_int_equal(DRIVER_FUNCTION(cuInit)(0), 0);
 }
 
+/* The S scenarios and f08 are the ones whose outcome could turn on the order of queued work. */
+static unsigned long default_seeds(const char *name) {
+    bool is_s_scenario = name[0] == 's' && isdigit((unsigned char)name[1]);
+    return is_s_scenario || strncmp(name, "f08", 3) == 0 ? ORDERING_SEEDS : DEFAULT_SEEDS;
+}
+
 void backend_repeat(void (*round)(void *user), void *user) {
     if (backend_under_test() != ON_DOUBLE) {
         round(user);
@@ -74,7 +81,7 @@ void backend_repeat(void (*round)(void *user), void *user) {
     backend_verify();
     static unsigned long first;
     if (first == 0) first = number_from_environment("CUDA_DOUBLE_SEED", 1);
-    unsigned long count = number_from_environment("GPURT_TEST_SEEDS", DEFAULT_SEEDS);
+    unsigned long count = number_from_environment("GPURT_TEST_SEEDS", default_seeds(test_name()));
     for (unsigned long i = 0; i < count; i++) {
         reseed_double(first + i);
         round(user);

@@ -9,6 +9,8 @@ typedef struct possession {
     struct possession *next;
     void *memory;
     gpurt_stream *stream;
+    gpurt_event *event;
+    gpurt_graph *graph;
     gpurt_handle buffer;
     gpurt_kernel *kernel;
     char *path, *name; /* Of a kernel from a file. */
@@ -44,6 +46,8 @@ static void release_possessions(fixture *f) {
         gpurt_free(item->buffer); /* Refused if the test has freed it. */
         gpurt_kernel_destroy(item->kernel);
         gpurt_stream_destroy(item->stream);
+        gpurt_event_destroy(item->event);
+        gpurt_graph_destroy(item->graph);
         free(item->memory);
         free(item->path);
         free(item->name);
@@ -117,6 +121,26 @@ gpurt_stream *new_stream(fixture *f, uint32_t device) {
     gpurt_stream_desc desc = {.struct_size = sizeof desc, .device = device};
     assert_ok(gpurt_stream_create(f->client, &desc, &item->stream));
     return item->stream;
+}
+
+gpurt_event *new_event(fixture *f, uint32_t flags) {
+    possession *item = possess(f);
+    assert_ok(gpurt_event_create(f->client, flags, &item->event));
+    return item->event;
+}
+
+gpurt_graph *end_capture(fixture *f, gpurt_stream *stream) {
+    possession *item = possess(f);
+    assert_ok(gpurt_capture_end(stream, &item->graph));
+    return item->graph;
+}
+
+gpurt_stream *adopt_stream(fixture *f, gpurt_stream *stream) {
+    return possess(f)->stream = stream;
+}
+
+gpurt_handle adopt_buffer(fixture *f, gpurt_handle buffer) {
+    return possess(f)->buffer = buffer;
 }
 
 gpurt_handle new_buffer(fixture *f, gpurt_stream *stream, size_t size) {

@@ -35,6 +35,11 @@ uint64_t driver_calls(void);
 /* Copies as a library such as cuBLAS would, in an external launch. False if that fails. */
 bool native_copy(void *native_stream, void *to, const void *from, size_t size);
 
+/* A function of the driver that the loader finds, be it the double or NVIDIA's. */
+#define DRIVER_FUNCTION(name) ((__typeof__(&(name)))driver_function(#name))
+typedef void (*any_function)(void);
+any_function driver_function(const char *name);
+
 /* ---- Fixtures ----------------------------------------------------------- */
 
 typedef struct fixture {
@@ -75,6 +80,11 @@ void run_scenario(void (*body)(fixture *f));
 /* Zeroed host memory. */
 void *scratch(fixture *f, size_t size);
 gpurt_stream *new_stream(fixture *f, uint32_t device);
+gpurt_event *new_event(fixture *f, uint32_t flags);
+gpurt_graph *end_capture(fixture *f, gpurt_stream *stream);
+/* Take over what the test made itself. */
+gpurt_stream *adopt_stream(fixture *f, gpurt_stream *stream);
+gpurt_handle adopt_buffer(fixture *f, gpurt_handle buffer);
 
 /* The test may free a buffer early, with gpurt_free. */
 gpurt_handle new_buffer(fixture *f, gpurt_stream *stream, size_t size);

@@ -4,11 +4,6 @@
 
 #include "harness/harness.h"
 
-/* A function of the driver that the loader finds, be it the double or NVIDIA's. */
-#define DRIVER_FUNCTION(name) ((__typeof__(&(name)))driver_function(#name))
-typedef void (*any_function)(void);
-any_function driver_function(const char *name);
-
 /* Fails if the driver is the double when it should be NVIDIA's, or the reverse. */
 void backend_verify(void);
 /* Calls `round` once; on the double, once for each scheduling seed. */

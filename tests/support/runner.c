@@ -7,10 +7,15 @@
 enum { EXIT_SKIPPED = 77 };
 
 static test_case *cases, **cases_end = &cases;
+static const test_case *running;
 
 void test_register(test_case *test) {
     *cases_end = test;
     cases_end = &test->next;
+}
+
+const char *test_name(void) {
+    return running->name;
 }
 
 void test_skip(const char *reason) {
@@ -26,7 +31,8 @@ void test_assert_contains(const char *text, const char *part, const char *file, 
 }
 
 static void run_case(void **state) {
-    ((const test_case *)*state)->run();
+    running = *state;
+    running->run();
 }
 
 /* With no argument it runs every case; with one, that case. */

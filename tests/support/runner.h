@@ -39,6 +39,9 @@ void test_register(test_case *test);
     }                                                                    \
     static void function(void)
 
+/* Of the case that is running. */
+const char *test_name(void);
+
 /* Ends the process with the status that ctest shows as skipped. */
 _Noreturn void test_skip(const char *reason);
 
