@@ -270,5 +270,9 @@ gpurt_status gpurt_event_elapsed_ms(gpurt_event *start, gpurt_event *end, double
     error_info error = {0};
     gpurt_client *client = start->object.client;
     if (!client_enter(client, &error)) return error_publish(&error);
-    return client_return(client, events_elapsed(client, start, end, out, &error), &error);
+    gpurt_status status;
+    /* NOT_READY: another thread recorded one of them again after the wait for it. */
+    while ((status = events_elapsed(client, start, end, out, &error)) == GPURT_NOT_READY)
+        error_clear(&error);
+    return client_return(client, status, &error);
 }

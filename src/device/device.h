@@ -114,7 +114,8 @@ typedef struct device_ops {
     /* WORK_TIMESTAMP sets a timer, replacing its earlier time. */
     gpurt_status (*timer_create)(device *device, device_timer **out, error_info *error);
     void (*timer_destroy)(device_timer *timer);
-    /* Both have been set, on one device, by work that has finished. */
+    /* Both have been set, on one device, by work that has finished. NOT_READY if work to set one
+     * again has been submitted since. */
     gpurt_status (*timer_elapsed_ms)(device_timer *start, device_timer *end, double *out,
                                      error_info *error);
 
