@@ -84,7 +84,8 @@ static void use_kernels(fixture *f) {
     assert_ok(count_threads(f, f->work, desc, count));
     assert_ok(copy_outside(f->reader, &(outside_copy){0}, count, copy));
     assert_ok(wait_one(copy, GPURT_FOREVER));
-    take_back(f, spoiled(f, copy));
+    spoiled(f, copy);
+    take_back(f, copy);
     assert_reads(f->reader, copy, 3);
 }
 

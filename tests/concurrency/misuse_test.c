@@ -25,7 +25,7 @@ DEVICE_TEST(s14_an_object_of_another_client_is_refused) {
     assert_ok(gpurt_event_record(ours, f->work));
     assert_ok(gpurt_event_record(theirs, other->work));
 
-    const gpurt_status foreign = GPURT_ERROR_INVALID_HANDLE;
+    const gpurt_status foreign = GPURT_ERROR_INVALID_ARGUMENT;
     assert_error(gpurt_set_current_stream(f->client, other->work), foreign, "client");
     assert_error(gpurt_stream_wait_stream(f->work, other->work), foreign, "client");
     assert_error(gpurt_stream_wait_event(f->work, theirs), foreign, "client");
@@ -129,7 +129,7 @@ DEVICE_TEST(timing_needs_two_timed_records_on_one_device) {
     assert_invalid(gpurt_event_elapsed_ms(untimed, start, &ms), "GPURT_EVENT_TIMING");
     if (gpurt_device_count(f->client) > 1) {
         assert_ok(gpurt_event_record(end, new_stream(f, 1)));
-        assert_invalid(gpurt_event_elapsed_ms(start, end, &ms), "device");
+        assert_invalid(gpurt_event_elapsed_ms(start, end, &ms), "clock");
     }
     assert_ok(gpurt_event_record(end, f->work));
     assert_ok(gpurt_event_elapsed_ms(start, end, &ms));

@@ -65,6 +65,8 @@ DEVICE_TEST(one_capture_spans_both_backends) {
 
 DEVICE_TEST(a_kernel_is_refused_the_other_backends_memory) {
     two_kinds m = reopen_mixed(f, 1);
-    assert_refused(f, set(f, m.cpu, m.on_gpu, 1), GPURT_ERROR_INVALID_HANDLE, "device", m.on_gpu);
-    assert_refused(f, set(f, m.gpu, m.on_cpu, 1), GPURT_ERROR_INVALID_HANDLE, "device", m.on_cpu);
+    assert_refused(f, set(f, m.cpu, m.on_gpu, 1), GPURT_ERROR_INVALID_ARGUMENT, "cannot reach",
+                   m.on_gpu);
+    assert_refused(f, set(f, m.gpu, m.on_cpu, 1), GPURT_ERROR_INVALID_ARGUMENT, "cannot reach",
+                   m.on_cpu);
 }
