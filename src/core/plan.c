@@ -24,18 +24,18 @@ static const device_ops *ops_of(const plan *self) {
 }
 
 static void plan_detach(object *base) {
-    plan *self = (plan *)base;
     base->client->memory_deferred++;
-    for (size_t i = 0; i < self->node_count; i++) object_drop(&self->nodes[i]->object);
 }
 
+/* The nodes go only now: once they do, another thread may release what the native graph names. */
 static void plan_release(object *base) {
     plan *self = (plan *)base;
     if (self->native != NULL) ops_of(self)->graph_destroy(self->native);
-    arena_free(&self->storage);
     client_lock(base->client);
+    for (size_t i = 0; i < self->node_count; i++) object_drop(&self->nodes[i]->object);
     base->client->memory_deferred--;
     client_unlock(base->client);
+    arena_free(&self->storage);
 }
 
 static const object_type plan_type = {.detach = plan_detach, .release = plan_release};
