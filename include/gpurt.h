@@ -10,6 +10,9 @@
  * A `destroy` accepts NULL, is safe while queued work still uses the object,
  * and may come before or after its client's.
  *
+ * A callback may not queue work, wait, compile, wrap or make streams: such calls
+ * are INVALID_STATE there, and gpurt_client_destroy does nothing.
+ *
  * Set `struct_size` to sizeof the struct, and leave `reserved` and the options
  * you do not need at zero. Such structs have no padding and only grow at their
  * end: a shorter one is extended with zeros, a longer one is accepted if its
@@ -91,7 +94,7 @@ typedef struct gpurt_client_desc {
      * nothing has written. Slower. 1: on. -1: off. Default: $GPURT_CHECKED. */
     int32_t checked;
     uint32_t reserved;
-    /* Told of each root failure once, on any thread. It may not queue or wait. */
+    /* A callback, on any thread: told once of each root failure but its own. */
     void (*on_failure)(void *user, uint64_t failure_id, const char *message);
     void *user;
 } gpurt_client_desc;
@@ -266,9 +269,9 @@ GPURT_API gpurt_status gpurt_taint(gpurt_stream *stream, gpurt_handle handle, co
 
 enum { GPURT_UNTAINT_FORCE = 1 };
 
-/* Takes back the bytes that carry this failure, as they were before the work
- * was skipped or refused. If any was touched, it is INVALID_STATE unless forced.
- * Other failures stay, those that arrive later included. */
+/* Takes back the bytes whose latest failure is this one, as they were when they
+ * were last good. If any was touched, it is INVALID_STATE unless forced. Bytes that
+ * carry another failure keep it, and one that arrives later is not hidden. */
 GPURT_API gpurt_status gpurt_untaint(gpurt_stream *stream, gpurt_handle handle, uint64_t failure_id,
                                      uint32_t flags);
 

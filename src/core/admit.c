@@ -135,6 +135,10 @@ COLD static gpurt_status refuse(gpurt_client *client, const command *cmd, journa
     if (cmd->step_kind == STEP_BATCH) return GPURT_NOT_READY;
     if (!cmd->type->is_launch && !writes_anything(&entry->step)) return fault->status;
     failure *root = client_new_failure(client, cmd->name, fault);
+    /* In checked mode, the first command to need bytes that nothing wrote is where the bug shows.
+     */
+    if (fault->status == GPURT_TAINTED && root != &client->ledger.undescribed)
+        root->root->cause = GPURT_ERROR_FAULT;
     ticket->new_failure = root->root->id;
     return turn_away(client, cmd, entry, root, ticket, fault);
 }

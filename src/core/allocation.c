@@ -128,6 +128,8 @@ void allocation_drop(gpurt_client *client, allocation *target) {
     if (--target->holds > 0) return;
     if (UNLIKELY(target->block == NULL)) view_end(client, target);
     target->storage.sheet.is_gone = true;
+    if (UNLIKELY(target->storage.sheet.unwritten != NULL))
+        ledger_stop_tracking(&target->storage.sheet);
     if (UNLIKELY(target->buffer.doom != NULL)) ledger_doom(&client->ledger, &target->buffer, NULL);
     if (UNLIKELY(target->storage.sheet.tainted_spans > 0)) {
         sheet_wipe(&target->storage.sheet, VIEW_NOW);

@@ -33,7 +33,8 @@ extern _Thread_local unsigned callback_depth __attribute__((tls_model("initial-e
 static inline gpurt_status check_not_in_callback(error_info *error) {
     if (LIKELY(callback_depth == 0)) return GPURT_OK;
     return error_set(error, GPURT_ERROR_INVALID_STATE,
-                     "a callback may not queue work or wait: do this after it has returned");
+                     "a callback may not queue work, wait, compile or make streams: do this after "
+                     "it has returned");
 }
 
 #endif

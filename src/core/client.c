@@ -24,8 +24,13 @@ static gpurt_status read_settings(gpurt_client_desc *settings, const gpurt_clien
         return error_set(error, GPURT_ERROR_INVALID_ARGUMENT,
                          "`checked` is %d, but must be 1 (on), -1 (off) or 0", settings->checked);
     }
-    if (settings->checked == 1) {
-        return error_set(error, GPURT_ERROR_UNSUPPORTED, "this version has no checked mode");
+    const char *checked = environment("GPURT_CHECKED");
+    if (settings->checked == 0 && checked != NULL) {
+        if (strcmp(checked, "0") != 0 && strcmp(checked, "1") != 0) {
+            return error_set(error, GPURT_ERROR_INVALID_ARGUMENT,
+                             "GPURT_CHECKED is \"%.40s\", but must be 0 or 1", checked);
+        }
+        settings->checked = *checked == '1';
     }
     if (settings->devices == NULL) settings->devices = environment("GPURT_DEVICES");
     if (settings->max_streams == 0) settings->max_streams = DEFAULT_MAX_STREAMS;
@@ -79,7 +84,9 @@ static gpurt_status client_set_up(gpurt_client *client, const gpurt_client_desc 
     gpurt_status status = read_settings(&client->settings, desc, error);
     if (status != GPURT_OK) return status;
     client->config = (device_config){.listener = late_listener(client),
-                                     .cache = disk_cache_open(client->settings.cache_dir)};
+                                     .cache = disk_cache_open(client->settings.cache_dir),
+                                     .checked = client->settings.checked == 1};
+    client->unusual = client->config.checked;
     status = open_devices(client, error);
     return status == GPURT_OK ? streams_init(client, error) : status;
 }

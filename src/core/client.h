@@ -1,7 +1,7 @@
 /* A client's state.
  *
- * Locks, in the order they are taken: a graph's or a program's, then one queue's submit lock (or
- * `setup_lock`), then the client's. The client's is never held across a backend call, a compile,
+ * Locks, in the order they are taken: a graph's, a program's or `checked_lock`, one queue's submit
+ * lock or `setup_lock`, the client's. The client's is never held across a backend call, a compile,
  * a wait or a callback. It guards every field that is not marked otherwise. */
 #ifndef GPURT_CORE_CLIENT_H
 #define GPURT_CORE_CLIENT_H
@@ -47,7 +47,7 @@ struct gpurt_client {
     atomic_uint gate; /* GATE_* flags, and the number of calls inside. */
     atomic_size_t references;
     list_link link;
-    quick_lock lock, setup_lock;
+    quick_lock lock, setup_lock, checked_lock;
     rise_signal submitted; /* For every queue's `submitted`. */
 
     /* From here on it starts as zeros. The first group is constant. */

@@ -2,6 +2,7 @@
 
 #include "core/admit.h"
 #include "core/capture.h"
+#include "core/checked.h"
 #include "core/late.h"
 #include "core/progress.h"
 
@@ -48,8 +49,10 @@ static gpurt_status submit_waits(gpurt_client *client, ticket *ticket, error_inf
 /* The failure is in the ledger before any dependant can see the command as submitted. */
 COLD static void submit_failed(gpurt_client *client, queue *queue, uint64_t sequence,
                                const command *cmd, const error_info *why) {
-    /* A kernel either starts or does not. Other work may have been queued in part. */
-    late_fail(client, sequence, why, cmd->work.kind != WORK_LAUNCH);
+    /* A bare kernel either starts or does not. Other work may have been queued in part. */
+    bool is_one_call =
+        cmd->work.kind == WORK_LAUNCH && cmd->work.as.launch.budget_ms == 0 && !queue->is_foreign;
+    late_fail(client, sequence, why, !is_one_call);
     error_info ignored = {0};
     queue->ops->submit(queue->backend, sequence, &(work){.kind = WORK_NONE}, &ignored);
     error_clear(&ignored);
@@ -228,9 +231,8 @@ COLD static gpurt_status conclude_failure(gpurt_client *client, const command *c
     return error->status;
 }
 
-gpurt_status command_execute(gpurt_client *client, gpurt_stream *stream, command *self,
-                             error_info *error) {
-    if (UNLIKELY(self->type->prepare != NULL)) self->type->prepare(client, self, error);
+gpurt_status command_dispatch(gpurt_client *client, gpurt_stream *stream, command *self,
+                              error_info *error) {
     ticket ticket;
     ticket_init(&ticket);
     gpurt_status status;
@@ -244,6 +246,14 @@ gpurt_status command_execute(gpurt_client *client, gpurt_stream *stream, command
     if (UNLIKELY(status > GPURT_NOT_READY)) status = conclude_failure(client, self, &ticket, error);
     if (UNLIKELY(ticket.should_collect)) client_collect(client);
     return status;
+}
+
+gpurt_status command_execute(gpurt_client *client, gpurt_stream *stream, command *self,
+                             error_info *error) {
+    if (self->type->prepare != NULL) self->type->prepare(client, self, error);
+    bool is_checked = client->config.checked && error->status == GPURT_OK && self->count > 0;
+    return is_checked ? checked_dispatch(client, stream, self, error)
+                      : command_dispatch(client, stream, self, error);
 }
 
 gpurt_status command_run(gpurt_client *client, gpurt_stream *stream, command *self,

@@ -147,6 +147,9 @@ gpurt_status command_run(gpurt_client *client, gpurt_stream *stream, command *se
 /* The same, but it never records. */
 gpurt_status command_execute(gpurt_client *client, gpurt_stream *stream, command *self,
                              error_info *error);
+/* What remains of that once it is prepared and checked: registering it, and seeing it done. */
+gpurt_status command_dispatch(gpurt_client *client, gpurt_stream *stream, command *self,
+                              error_info *error);
 
 /* Ends a public call with a command: runs it, leaves the client, and publishes the outcome.
  * `client` may be NULL if there is a fault: the handles know theirs. */

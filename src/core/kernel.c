@@ -120,7 +120,11 @@ static void kernel_release(object *self) {
     object_drop_unlocked(&kernel->program->object);
 }
 
-static const object_type kernel_type = {.release = kernel_release};
+static void kernel_forsake(object *self) {
+    program_unshare(((gpurt_kernel *)self)->program);
+}
+
+static const object_type kernel_type = {.forsake = kernel_forsake, .release = kernel_release};
 
 static gpurt_status check_options(const gpurt_kernel_desc *desc, error_info *error) {
     if (desc->option_count > OPTION_LIMIT) {

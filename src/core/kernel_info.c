@@ -14,7 +14,8 @@ static const loaded_kernel *enter_loaded(gpurt_kernel *kernel, uint32_t device, 
     gpurt_client *client = kernel->object.client;
     if (!client_enter(client, error)) return NULL;
     const loaded_kernel *loaded = NULL;
-    if (client_check_device(client, device, error) == GPURT_OK)
+    if (client_check_device(client, device, error) == GPURT_OK &&
+        check_not_in_callback(error) == GPURT_OK)
         loaded = kernel_load(kernel, device, error);
     if (error->status == GPURT_OK) return loaded;
     error_prefix(error, "kernel `%s`: ", kernel->name);

@@ -114,6 +114,7 @@ static gpurt_status unmap_range(gpurt_client *client, gpurt_handle handle, const
             fault->status != GPURT_OK ? client_new_failure(client, "unmap", fault) : NULL;
         *failure_id = root != NULL ? root->root->id : 0;
         command_note(client, "unmap", map->access, root);
+        if (root == NULL) ledger_note_written(&map->access);
         client_retire(client);
     }
     mapping_end(map);

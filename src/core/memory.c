@@ -210,6 +210,11 @@ static inline gpurt_status allocate(gpurt_stream *stream, memory_kind kind, size
     device_state *state = &client->devices[stream->device];
     client_lock(client);
     allocation *created = allocation_create(client, stream->device, kind, size);
+    if (UNLIKELY(client->config.checked) && created != NULL && size > 0 &&
+        !ledger_track_writes(&client->ledger, &created->storage.sheet, size)) {
+        allocation_free(client, created);
+        created = NULL;
+    }
     if (LIKELY(created != NULL)) {
         *out = (gpurt_handle){created->id, 0, size};
         bool is_usual = size - 1 < POOL_SIZE_LIMIT && state->lost == NULL;

@@ -62,7 +62,8 @@ static bool node_fits(const node *recorded, uint32_t device) {
 }
 
 static bool nodes_fit(gpurt_client *client, node *const *nodes, size_t count) {
-    if (count == 0 || client->devices[nodes[0]->device].backend->ops->graph_create == NULL)
+    if (count == 0 || client->config.checked ||
+        client->devices[nodes[0]->device].backend->ops->graph_create == NULL)
         return false;
     client_lock(client);
     size_t fitting = 0;

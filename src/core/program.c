@@ -13,7 +13,6 @@ static void image_destroy(image *image) {
 
 static void program_detach(object *self) {
     program *program = (struct program *)self;
-    list_remove(&program->link);
     for (const program_bytes *known = program->variables; known != NULL; known = known->next) {
         allocation_drop(self->client, known->bytes);
     }
@@ -75,18 +74,16 @@ static bool keep_request(arena *storage, jit_request *request) {
     return is_kept;
 }
 
-static program *program_find(gpurt_client *client, digest key) {
-    client_lock(client);
-    program *found = NULL;
+/* With the client's lock. */
+static program *program_share(gpurt_client *client, digest key) {
     LIST_EACH(link, &client->programs) {
         program *program = CONTAINER_OF(link, struct program, link);
         if (!digest_equal(program->key, key)) continue;
         object_hold(&program->object);
-        found = program;
-        break;
+        program->kernels++;
+        return program;
     }
-    client_unlock(client);
-    return found;
+    return NULL;
 }
 
 static program *program_create(gpurt_client *client, digest key, jit_request request, bool is_ptx) {
@@ -100,11 +97,8 @@ static program *program_create(gpurt_client *client, digest key, jit_request req
     created->key = key;
     created->request = request;
     created->is_ptx = is_ptx;
+    created->kernels = 1;
     pthread_mutex_init(&created->lock, NULL);
-    client_lock(client);
-    object_init(&created->object, client, &program_type);
-    list_append(&client->programs, &created->link);
-    client_unlock(client);
     return created;
 }
 
@@ -112,12 +106,29 @@ gpurt_status program_acquire(gpurt_client *client, const gpurt_kernel_desc *desc
                              error_info *error) {
     jit_request request = request_for(desc);
     digest key = key_of(&request, desc->language);
-    lock_take(&client->setup_lock);
-    *out = program_find(client, key);
-    if (*out == NULL)
-        *out = program_create(client, key, request, desc->language == GPURT_LANGUAGE_PTX);
-    lock_drop(&client->setup_lock);
-    return *out != NULL ? GPURT_OK : error_no_memory(error);
+    client_lock(client);
+    *out = program_share(client, key);
+    client_unlock(client);
+    if (*out != NULL) return GPURT_OK;
+
+    /* The source is copied with no lock, so another thread may have been quicker. */
+    program *created = program_create(client, key, request, desc->language == GPURT_LANGUAGE_PTX);
+    if (created == NULL) return error_no_memory(error);
+    client_lock(client);
+    object_init(&created->object, client, &program_type);
+    *out = program_share(client, key);
+    if (*out != NULL) {
+        object_drop(&created->object);
+    } else {
+        list_append(&client->programs, &created->link);
+        *out = created;
+    }
+    client_unlock(client);
+    return GPURT_OK;
+}
+
+void program_unshare(program *program) {
+    if (--program->kernels == 0) list_remove(&program->link);
 }
 
 static gpurt_status compile_source(const program *program, image *image, error_info *error) {

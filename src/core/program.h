@@ -25,7 +25,8 @@ typedef struct program_bytes {
 
 typedef struct program {
     object object;
-    list_link link;
+    list_link link; /* In the client's list while the application has some of its kernels. */
+    size_t kernels;
     digest key;
     arena storage;
     jit_request request; /* All but the target. */
@@ -40,6 +41,10 @@ typedef struct program {
 /* Finds or makes the program that a kernel needs, and holds it. With no lock. */
 gpurt_status program_acquire(gpurt_client *client, const gpurt_kernel_desc *desc, program **out,
                              error_info *error);
+
+/* With the client's lock, as the application destroys a kernel. After the last, the same source
+ * makes a new program, which reads its headers again, whatever work still holds this one. */
+void program_unshare(program *program);
 
 /* With the program's lock: each does its work unless it has been done. */
 gpurt_status program_compile(program *program, uint32_t device, const image **out,

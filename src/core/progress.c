@@ -145,6 +145,7 @@ gpurt_status client_drain(gpurt_client *client, error_info *error) {
 gpurt_status watch_conclude(journal_watch *watch, gpurt_status waited, error_info *error) {
     finding found = ledger_find_doom(watch->accesses, watch->count);
     if (found.carried == NULL) found = watch->verdict;
+    if (found.carried == NULL) found = ledger_find_unwritten(watch->accesses, watch->count);
     bool is_tainted = found.carried != NULL && waited != GPURT_NOT_READY;
     gpurt_status status = is_tainted ? finding_report(&found, error) : waited;
     journal_watch_end(watch);

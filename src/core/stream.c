@@ -102,6 +102,7 @@ static gpurt_status stream_create(gpurt_client *client, const gpurt_stream_desc 
     gpurt_stream_desc desc;
     gpurt_status status = sized_read(&desc, sizeof desc, given, "gpurt_stream_desc", error);
     if (status == GPURT_OK) status = client_check_device(client, desc.device, error);
+    if (status == GPURT_OK) status = check_not_in_callback(error);
     if (status != GPURT_OK) return status;
 
     const device *backend = client->devices[desc.device].backend;
@@ -123,6 +124,7 @@ gpurt_status gpurt_stream_create(gpurt_client *client, const gpurt_stream_desc *
 static gpurt_status stream_wrap(gpurt_client *client, uint32_t device, void *native,
                                 gpurt_stream **out, error_info *error) {
     gpurt_status status = client_check_device(client, device, error);
+    if (status == GPURT_OK) status = check_not_in_callback(error);
     queue *wrapped = NULL;
     if (status == GPURT_OK) status = queue_wrap(client, device, native, &wrapped, error);
     if (status == GPURT_OK) status = stream_create_on(client, wrapped, out, error);
@@ -145,7 +147,8 @@ gpurt_status gpurt_stream_native(gpurt_stream *stream, void **out) {
     error_info error = {0};
     gpurt_client *client = stream_enter(stream, &error);
     if (client == NULL) return error_publish(&error);
-    const queue *queue = stream_queue(client, stream);
+    const queue *queue =
+        callback_depth > 0 ? atomic_load(&stream->queue) : stream_queue(client, stream);
     if (queue->ops->queue_wrap != NULL) atomic_store(&stream->is_exposed, true);
     *out = queue->backend->native;
     return client_return(client, GPURT_OK, &error);

@@ -5,14 +5,9 @@
 #include "core/progress.h"
 #include "taint/message.h"
 
-static finding find_taint(const buffer_access *access) {
-    finding found = ledger_find_doom(access, 1);
-    return found.carried != NULL ? found : ledger_find(VIEW_NOW, access, 1);
-}
-
 COLD static gpurt_status check_closely(allocation *target, gpurt_handle handle, error_info *error) {
     buffer_access access = access_to(target, handle, ACCESS_READ);
-    finding found = find_taint(&access);
+    finding found = ledger_find_any(&access);
     return found.carried == NULL ? GPURT_OK : finding_report(&found, error);
 }
 
@@ -22,8 +17,8 @@ static inline gpurt_status check_one(gpurt_handle handle, error_info *error) {
     client_lock(client);
     allocation *target = handle_resolve(client, handle, error);
     gpurt_status status = target == NULL ? GPURT_ERROR_INVALID_HANDLE : GPURT_OK;
-    if (target != NULL &&
-        UNLIKELY(target->buffer.sheet->tainted_spans > 0 || target->buffer.doom)) {
+    if (target != NULL && UNLIKELY(target->buffer.sheet->tainted_spans > 0 ||
+                                   target->buffer.doom != NULL || client->config.checked)) {
         status = check_closely(target, handle, error);
     }
     client_unlock(client);
@@ -62,7 +57,7 @@ static gpurt_status explain(gpurt_client *client, gpurt_handle handle, gpurt_fai
     allocation *target = handle_resolve(client, handle, error);
     if (target == NULL) return GPURT_ERROR_INVALID_HANDLE;
     buffer_access access = access_to(target, handle, ACCESS_READ);
-    finding found = find_taint(&access);
+    finding found = ledger_find_any(&access);
     if (found.carried == NULL) return GPURT_OK;
     *details = (gpurt_failure){
         .id = found.carried->root->id,

@@ -175,12 +175,12 @@ static gpurt_status order_after_foreign_work(gpurt_client *client, gpurt_stream 
     command_bind(&cmd, wrapped, ACCESS_WRITE, ROLE_HANDLE, 0);
     cmd.step_kind = STEP_CONSULT;
     cmd.device = (uint16_t)stream->device;
-    check_not_in_callback(error);
     return command_execute(client, stream, &cmd, error);
 }
 
 static gpurt_status wrap(gpurt_client *client, gpurt_stream *stream, const gpurt_wrap_desc *desc,
                          object *owner, gpurt_handle *out, error_info *error) {
+    if (check_not_in_callback(error) != GPURT_OK) return error->status;
     uintptr_t address = (uintptr_t)desc->address;
     if (address == 0 && desc->size > 0) return error_null(error, "`address`");
     if (desc->size >= SIZE_MAX - address) {
@@ -213,7 +213,8 @@ gpurt_status gpurt_wrap(gpurt_stream *stream, const gpurt_wrap_desc *given, gpur
     if (out != NULL) *out = (gpurt_handle){0};
     sized_read(&desc, sizeof desc, given, "gpurt_wrap_desc", &error);
     if (given == NULL || out == NULL) error_null(&error, given == NULL ? "`desc`" : "`out`");
-    gpurt_client *client = error.status == GPURT_OK ? stream_enter(stream, &error) : NULL;
+    gpurt_client *client =
+        out != NULL && error.status == GPURT_OK ? stream_enter(stream, &error) : NULL;
     object *owner = NULL;
     if (client != NULL && desc.release != NULL) {
         client_lock(client);

@@ -1,5 +1,7 @@
 #include "taint/ledger.h"
 
+#include <stdlib.h>
+
 #include "taint/message.h"
 
 void ledger_init(ledger *ledger) {
@@ -9,6 +11,11 @@ void ledger_init(ledger *ledger) {
                              .cause = GPURT_ERROR_OUT_OF_MEMORY,
                              .name = "gpurt",
                              .reason = "work failed, and there was no host memory to say why"},
+        .unwritten = {.references = 1, .root = &ledger->unwritten_root},
+        .unwritten_root = {.references = 1,
+                           .cause = GPURT_ERROR_FAULT,
+                           .name = "alloc",
+                           .reason = "nothing has written these bytes since they were allocated"},
     };
 }
 
@@ -31,8 +38,7 @@ static bool carries_root(taint_mark mark, uint64_t id) {
     return mark.carried != NULL && mark.carried->root->id == id;
 }
 
-static finding find_in(ledger_view view, const buffer_access *access) {
-    taint_sheet *sheet = access->buffer->sheet;
+static finding find_in(taint_sheet *sheet, ledger_view view, const buffer_access *access) {
     if (view == VIEW_NOW && sheet->tainted_spans == 0) return (finding){0};
     RANGE_MAP_EACH(range, &sheet->map, access->begin, access->end) {
         failure *carried = span_mark(range, view).carried;
@@ -51,7 +57,8 @@ static finding find_in(ledger_view view, const buffer_access *access) {
 finding ledger_find(ledger_view view, const buffer_access *accesses, size_t count) {
     finding found = {0};
     for (size_t i = 0; i < count && found.carried == NULL; i++) {
-        if (accesses[i].mode & ACCESS_READ) found = find_in(view, &accesses[i]);
+        if (accesses[i].mode & ACCESS_READ)
+            found = find_in(accesses[i].buffer->sheet, view, &accesses[i]);
     }
     return found;
 }
@@ -62,6 +69,22 @@ finding ledger_find_doom(const buffer_access *accesses, size_t count) {
         if (doom != NULL) return (finding){doom, access, access->begin, access->end};
     }
     return (finding){0};
+}
+
+finding ledger_find_unwritten(const buffer_access *accesses, size_t count) {
+    finding found = {0};
+    for (size_t i = 0; i < count && found.carried == NULL; i++) {
+        taint_sheet *sheet = accesses[i].buffer->sheet->unwritten;
+        if (sheet != NULL && (accesses[i].mode & ACCESS_READ))
+            found = find_in(sheet, VIEW_NOW, &accesses[i]);
+    }
+    return found;
+}
+
+finding ledger_find_any(const buffer_access *access) {
+    finding found = ledger_find_doom(access, 1);
+    if (found.carried == NULL) found = ledger_find(VIEW_NOW, access, 1);
+    return found.carried != NULL ? found : ledger_find_unwritten(access, 1);
 }
 
 bool ledger_is_touched(const buffer_access *access, uint64_t id) {
@@ -79,6 +102,27 @@ static taint_mark tainted(taint_mark old, bool exact, const void *argument) {
     taint_mark mark = *(const taint_mark *)argument;
     if (mark.spoiler == NULL) mark.spoiler = exact ? old.spoiler : mark.carried;
     return mark;
+}
+
+bool ledger_track_writes(ledger *ledger, taint_sheet *sheet, size_t size) {
+    sheet->unwritten = malloc(sizeof *sheet->unwritten);
+    if (sheet->unwritten == NULL) return false;
+    if (ledger->unwritten_root.id == 0) ledger->unwritten_root.id = failure_take_id();
+    sheet_init(sheet->unwritten, size, &ledger->unwritten_is_carried);
+    sheet_edit(sheet->unwritten, VIEW_NOW, 0, size, tainted,
+               &(taint_mark){&ledger->unwritten, NULL});
+    return true;
+}
+
+void ledger_note_written(const buffer_access *access) {
+    taint_sheet *sheet = access->buffer->sheet->unwritten;
+    if (sheet != NULL) sheet_heal(sheet, VIEW_NOW, access->begin, access->end);
+}
+
+void ledger_stop_tracking(taint_sheet *sheet) {
+    sheet_wipe(sheet->unwritten, VIEW_NOW);
+    free(sheet->unwritten);
+    sheet->unwritten = NULL;
 }
 
 /* An untaint was judged on what was known then. If a failure that arrived since had run on

@@ -10,6 +10,11 @@ typedef struct ledger {
     /* Stands for any failure that there was no memory to describe. */
     failure undescribed;
     failure_root undescribed_root;
+    /* What bytes carry until something writes them. It is no live failure, so it is counted apart.
+     */
+    failure unwritten;
+    failure_root unwritten_root;
+    uint64_t unwritten_is_carried;
 } ledger;
 
 /* An allocation, as the ledger knows it. */
@@ -83,8 +88,17 @@ void ledger_doom(ledger *ledger, ledger_buffer *buffer, failure *doom);
 finding ledger_find(ledger_view view, const buffer_access *accesses, size_t count);
 /* Among all the buffers named, whatever their mode. */
 finding ledger_find_doom(const buffer_access *accesses, size_t count);
+/* Among the ranges read, in checked mode. */
+finding ledger_find_unwritten(const buffer_access *accesses, size_t count);
+/* Any of the three, by VIEW_NOW. */
+finding ledger_find_any(const buffer_access *access);
 /* Whether failed work may have run on bytes that carry the root `id`; for 0, any root. */
 bool ledger_is_touched(const buffer_access *access, uint64_t id);
+
+/* Starts to follow which of a new sheet's bytes have been written. False if memory ran out. */
+bool ledger_track_writes(ledger *ledger, taint_sheet *sheet, size_t size);
+void ledger_note_written(const buffer_access *access);
+void ledger_stop_tracking(taint_sheet *sheet);
 
 /* Returns whether the step's inputs were tainted. */
 bool ledger_apply(ledger_view view, const ledger_step *step);

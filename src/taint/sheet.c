@@ -52,7 +52,7 @@ static const span_type taint_spans = {sizeof(taint_span), span_copied, span_drop
 /* Joins equal neighbours in a range, and at its two ends. */
 static void sheet_join(taint_sheet *sheet, size_t begin, size_t end) {
     span *range = begin == 0 ? &sheet->first.range : range_map_find(&sheet->map, begin - 1);
-    while (range->next != NULL && range->end <= end) {
+    while (range != NULL && range->next != NULL && range->end <= end) {
         if (marks_equal(span_mark(range, VIEW_NOW), span_mark(range->next, VIEW_NOW)) &&
             marks_equal(span_mark(range, VIEW_SETTLED), span_mark(range->next, VIEW_SETTLED))) {
             range_map_absorb_next(&sheet->map, range, &taint_spans, sheet);
@@ -92,7 +92,8 @@ void sheet_rewind(taint_sheet *sheet, size_t begin, size_t end) {
 }
 
 void sheet_wipe(taint_sheet *sheet, ledger_view view) {
-    for (span *range = &sheet->first.range; range != NULL; range = range->next) {
+    span_set(sheet, &sheet->first.range, view, (taint_mark){0});
+    for (span *range = sheet->first.range.next; range != NULL; range = range->next) {
         span_set(sheet, range, view, (taint_mark){0});
     }
     if (sheet->map.count > 1) sheet_join(sheet, 0, SIZE_MAX);

@@ -26,6 +26,8 @@ typedef struct taint_sheet {
     size_t tainted_spans; /* In VIEW_NOW. A clean allocation costs this one load. */
     uint64_t *live_failures;
     bool is_gone; /* Freed, and so no longer a carrier. The journal may still name it. */
+    struct taint_sheet
+        *unwritten; /* In checked mode: a second sheet, of what nothing has written. */
     range_map map;
     taint_span first;
 } taint_sheet;
