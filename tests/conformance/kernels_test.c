@@ -1,6 +1,8 @@
 /* Making kernels, compiling them, and what a launch hands to them. */
+#include <stdio.h>
 #include <string.h>
 
+#include "conformance/process.h"
 #include "conformance/steps.h"
 
 static uint64_t sources_fetched(fixture *f) {
@@ -49,6 +51,39 @@ DEVICE_TEST(options_and_template_arguments_each_make_their_own_kernel) {
     assert_writes(f, kernel_with_option(f, "plain", "-DVALUE=4"), 4);
     assert_writes(f, kernel_with_option(f, "ops::scaled<2>", "-DVALUE=3"), 106);
     assert_writes(f, kernel_with_option(f, "ops::scaled<5>", "-DVALUE=3"), 115);
+}
+
+static gpurt_kernel *kernel_after_edit(fixture *f, const char *folder, int32_t value) {
+    FILE *header = fopen(formatted(f, "%s/value.cuh", folder), "w");
+    assert_non_null(header);
+    fprintf(header, "constexpr int value = %d;", value);
+    assert_int_equal(fclose(header), 0);
+    gpurt_kernel_desc desc = {
+        .struct_size = sizeof desc,
+        .source = "#include \"value.cuh\"\n__global__ void put(int *out) { *out = value; }",
+        .name = "put",
+        .file_name = formatted(f, "%s/put.cu", folder)};
+    gpurt_kernel *kernel = NULL;
+    assert_ok(gpurt_kernel_create(f->client, &desc, &kernel));
+    return kernel;
+}
+
+DEVICE_TEST(a_kernel_made_again_sees_its_edited_header_while_the_old_one_is_queued) {
+    const char *folder = folder_create();
+    gpurt_handle before = buffer_of(f, 0), after = buffer_of(f, 0);
+    gpurt_kernel *kernel = kernel_after_edit(f, folder, 1);
+    assert_ok(gpurt_kernel_compile(kernel, 0));
+    gate *gate = settle_and_gate(f, f->work);
+    assert_ok(launch(f->work, kernel, 1, gpurt_out(before)));
+    gpurt_kernel_destroy(kernel);
+
+    kernel = kernel_after_edit(f, folder, 2);
+    gate_open(gate);
+    assert_ok(launch(f->work, kernel, 1, gpurt_out(after)));
+    gpurt_kernel_destroy(kernel);
+    assert_reads(f->reader, before, 1);
+    assert_reads(f->reader, after, 2);
+    folder_remove(folder);
 }
 
 DEVICE_TEST(an_unknown_option_is_named) {

@@ -240,6 +240,8 @@ static void attempt_trespass(trespass *t) {
         wait_one(t->in, GPURT_FOREVER),
         gpurt_stream_sync(f->work),
         gpurt_client_sync(f->client),
+        gpurt_kernel_compile(suite_kernel(f, "set"), 0),
+        gpurt_stream_create(f->client, NULL, &(gpurt_stream *){NULL}),
         set(f, f->work, t->out, 1),
         write_values(f->reader, t->out, 1),
         gpurt_copy(f->work, t->out, t->in),
