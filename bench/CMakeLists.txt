@@ -1,3 +1,5 @@
+add_subdirectory(peers)
+
 add_library(null_driver SHARED null_driver.c)
 target_include_directories(null_driver PRIVATE "${PROJECT_SOURCE_DIR}/include" "${PROJECT_SOURCE_DIR}/src")
 # In a folder of its own, so that only a program that links it can find it.

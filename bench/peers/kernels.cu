@@ -11,6 +11,9 @@ extern "C" __global__ void saxpy(const float *x, float *y, int n, float a) {
     if (i < n) y[i] = a * x[i] + y[i];
 }
 
+/* The first launch in a process is timed with one small kernel to compile. */
+#ifndef ONLY_SAXPY
+
 /* One sum for each block. */
 extern "C" __global__ void reduce(const float *in, float *sums, int n) {
     __shared__ float partial[BLOCK];
@@ -154,3 +157,5 @@ extern "C" __global__ void scan(const float *in, float *out, int n) {
     }
     if (i < n) out[i] = partial[t];
 }
+
+#endif
