@@ -13,7 +13,7 @@ target_include_directories(test_runner SYSTEM PUBLIC "${GPURT_CMOCKA_INCLUDE_DIR
 target_link_libraries(test_runner PUBLIC "${GPURT_CMOCKA_LIBRARY}")
 
 foreach(folder double harness base taint order ptx jit native device cuda host
-               conformance concurrency instructions kernels)
+               conformance concurrency instructions kernels fuzz)
   if(EXISTS "${CMAKE_CURRENT_SOURCE_DIR}/${folder}/CMakeLists.txt")
     add_subdirectory(${folder})
   endif()

@@ -1,0 +1,14 @@
+# `./dev fuzz` builds these with clang. Any other build only lists them, for clang-tidy.
+add_library(fuzz_support STATIC EXCLUDE_FROM_ALL fuzz.c)
+target_link_libraries(fuzz_support PUBLIC gpurt_internals)
+target_link_options(fuzz_support INTERFACE -fsanitize=fuzzer)
+
+add_custom_target(fuzzers)
+foreach(name ptx cache_entry includes device_list)
+  add_executable(fuzz_${name} EXCLUDE_FROM_ALL ${name}.c)
+  target_link_libraries(fuzz_${name} PRIVATE fuzz_support)
+  add_dependencies(fuzzers fuzz_${name})
+endforeach()
+
+target_sources(fuzz_ptx PRIVATE words.c)
+gpurt_embed(fuzz_ptx frame_ptx frame.ptx)

@@ -1,0 +1,119 @@
+/* Everything that reads PTX: the parser, name lookup, the access analysis and the translation to C.
+ *
+ * An input that has no `.version` is the rest of the kernel that frame.ptx opens. Mutations then
+ * fall on instructions, not on the declarations that every module needs. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "fuzz.h"
+#include "native/scalar.h"
+#include "native/variables.h"
+#include "ptx/demangle.h"
+#include "ptx/lookup.h"
+#include "ptx/variables.h"
+
+extern const char frame_ptx[];
+
+/* No C that the translator writes has these letters. The seeds and the dictionary put them in
+ * modifiers, special registers and strings, and `mark_names` in everything else. */
+static const char marker[] = "zq";
+
+static ptx_module *parse(const uint8_t *data, size_t size) {
+    text_buffer framed = {0};
+    if (memmem(data, size, ".version", 8) == NULL) {
+        text_add(&framed, frame_ptx);
+        text_add_bytes(&framed, data, size);
+        text_add(&framed, "\n}");
+        data = (const uint8_t *)framed.data;
+        size = framed.size;
+    }
+    ptx_module *module = NULL;
+    error_info error = {0};
+    bool parsed = accepted(ptx_parse((const char *)data, size, &module, &error), &error);
+    text_discard(&framed);
+    return parsed ? module : NULL;
+}
+
+static void look_up(const ptx_module *module, const char *symbol) {
+    text_buffer name = {0};
+    ptx_add_source_name(&name, symbol);
+    error_info error = {0};
+    const ptx_function *kernel;
+    const ptx_variable *variable;
+    if (accepted(ptx_find_kernel(module, name.data, &kernel, &error), &error))
+        require(kernel->is_kernel && kernel->is_defined, "lookup finds only kernels with a body");
+    if (accepted(ptx_find_variable(module, name.data, &variable, &error), &error))
+        require(variable->function == PTX_NONE, "lookup finds only a module's variables");
+    text_discard(&name);
+}
+
+static void check_param(const ptx_param *param, uint32_t param_bytes) {
+    require((uint64_t)param->offset + param->size <= param_bytes, "a parameter is in its block");
+    for (uint32_t i = 0; i < param->field_count; i++) {
+        require((uint64_t)param->fields[i].offset + 8 <= param->size,
+                "a field is in its parameter");
+    }
+}
+
+static void analyse(const ptx_module *module, const ptx_function *kernel) {
+    arena storage = {0};
+    ptx_signature signature;
+    error_info error = {0};
+    if (accepted(ptx_analyse(module, kernel, &storage, &signature, &error), &error)) {
+        require(signature.param_count == kernel->param_count, "every parameter is analysed");
+        for (uint32_t i = 0; i < signature.param_count; i++)
+            check_param(&signature.params[i], signature.param_bytes);
+    }
+    require(ptx_variable_use(module, kernel) != PTX_USE_STORE, "a variable's store is a load too");
+    arena_free(&storage);
+}
+
+/* An external function keeps its name, which says what it does. */
+static void mark_names(ptx_module *module) {
+    ptx_variable *variables = (ptx_variable *)module->variables;
+    ptx_function *functions = (ptx_function *)module->functions;
+    for (uint32_t i = 0; i < module->variable_count; i++) variables[i].name = marker;
+    for (uint32_t i = 0; i < module->function_count; i++) {
+        if (functions[i].is_defined) functions[i].name = marker;
+        ptx_instruction *body = (ptx_instruction *)functions[i].body;
+        for (uint32_t k = 0; k < functions[i].body_size; k++)
+            body[k].mnemonic = body[k].location.file = body[k].caller.file = marker;
+    }
+}
+
+static void translate(const ptx_module *module, const ptx_function *kernel,
+                      const variables *variables) {
+    program program;
+    error_info error = {0};
+    if (accepted(program_build(module, kernel, variables->offsets, &program, &error), &error)) {
+        text_buffer c = {0};
+        scalar_write(&program, 0, &c);
+        require(!c.failed && strlen(c.data) == c.size, "the C is whole");
+        require(strstr(c.data, marker) == NULL, "no name or string of the PTX reaches the C");
+        require(strpbrk(c.data, "#$\\") == NULL, "the C has no directive, escape or placeholder");
+        require(strstr(c.data, "(null)") == NULL, "the C has every formula that it needs");
+        text_discard(&c);
+    }
+    program_free(&program);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
+    ptx_module *module = parse(data, size);
+    if (module == NULL) return 0;
+    if (module->function_count > 0) look_up(module, module->functions[0].name);
+    if (module->variable_count > 0) look_up(module, module->variables[0].name);
+
+    mark_names(module);
+    variables variables = {0};
+    error_info error = {0};
+    bool has_variables = accepted(variables_create(module, &variables, &error), &error);
+    for (uint32_t i = 0; i < module->function_count; i++) {
+        const ptx_function *kernel = &module->functions[i];
+        if (!kernel->is_kernel || !kernel->is_defined) continue;
+        analyse(module, kernel);
+        if (has_variables) translate(module, kernel, &variables);
+    }
+    variables_destroy(&variables);
+    ptx_module_destroy(module);
+    return 0;
+}
