@@ -12,11 +12,15 @@ target_link_libraries(workloads PUBLIC gpurt::gpurt)
 
 # Once loaded, the null driver answers gpurt's dlopen of that name. An old-style run path comes
 # before LD_LIBRARY_PATH, which may lead to a real driver.
+target_link_options(null_driver INTERFACE LINKER:--disable-new-dtags)
+
 add_executable(gpurt_costs callgrind.c costs.c heap_count.c)
 target_link_libraries(gpurt_costs PRIVATE workloads null_driver)
-target_link_options(gpurt_costs PRIVATE LINKER:--disable-new-dtags)
+
+add_executable(gpurt_scaling footprint.c populations.c scaling.c)
+target_link_libraries(gpurt_scaling PRIVATE workloads null_driver)
 
 add_executable(gpurt_timing timing.c)
 target_link_libraries(gpurt_timing PRIVATE workloads)
 
-add_custom_target(benchmarks DEPENDS gpurt_costs gpurt_timing)
+add_custom_target(benchmarks DEPENDS gpurt_costs gpurt_scaling gpurt_timing)

@@ -5,15 +5,18 @@
 
 extern const char saxpy_source[];
 
-enum { ELEMENTS = 32, WARM_UP_STEPS = 10000 };
+enum { ELEMENTS = BUFFER_BYTES / sizeof(float), WARM_UP_STEPS = 10000 };
 
 static const float a = 3, x = 5, y = 7;
 
-static gpurt_status launch_saxpy(const workbench *bench) {
+gpurt_status workbench_launch(const workbench *bench, gpurt_handle out, gpurt_handle in) {
     gpurt_launch_desc desc = gpurt_launch_1d(ELEMENTS, ELEMENTS);
-    gpurt_arg args[] = {gpurt_out(bench->out), gpurt_in(bench->x), gpurt_in(bench->y),
-                        gpurt_f32(a)};
+    gpurt_arg args[] = {gpurt_out(out), gpurt_in(in), gpurt_in(bench->y), gpurt_f32(a)};
     return gpurt_launch(bench->stream, bench->saxpy, &desc, args, 4);
+}
+
+static gpurt_status launch_saxpy(const workbench *bench) {
+    return workbench_launch(bench, bench->out, bench->x);
 }
 
 const workload workloads[] = {
@@ -29,7 +32,7 @@ const workload workloads[] = {
 };
 const size_t workload_count = sizeof workloads / sizeof *workloads;
 
-static void must(gpurt_status status) {
+void must(gpurt_status status) {
     if (status != GPURT_OK) errx(EXIT_FAILURE, "%s", gpurt_error_message());
 }
 

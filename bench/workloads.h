@@ -9,6 +9,8 @@
 /* The exit status when the device asked for does not exist. */
 enum { EXIT_NO_DEVICE = 77 };
 
+enum { BUFFER_BYTES = 128 };
+
 /* What the operations work on. */
 typedef struct workbench {
     gpurt_client *client;
@@ -31,8 +33,12 @@ typedef struct workload {
 extern const workload workloads[];
 extern const size_t workload_count;
 
+/* Launches saxpy with these for `out` and `x`. */
+gpurt_status workbench_launch(const workbench *bench, gpurt_handle out, gpurt_handle in);
+
 /* Each of these prints what went wrong and exits, so that no figure comes from a failed run. */
 
+void must(gpurt_status status);
 /* `devices` is as in gpurt_client_desc. */
 workbench workbench_open(const char *devices);
 void workbench_close(workbench *bench);
