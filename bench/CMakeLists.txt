@@ -1,3 +1,4 @@
+add_subdirectory(gpu)
 add_subdirectory(peers)
 
 add_library(null_driver SHARED null_driver.c)
