@@ -39,7 +39,7 @@ build_offline() {
     configure -DGPURT_TEST_GPU=ON -DCMAKE_PREFIX_PATH="$dependencies" ||
         die "if cmocka or xxHash is missing, run ./dev pack on a machine with a network," \
             "and bring $dependencies"
-    compile all benchmarks >"$build/build.log" 2>&1 || die "the build failed: $(tail -n 40 "$build/build.log")"
+    compile all benchmarks gpurt_overhead >"$build/build.log" 2>&1 || die "the build failed: $(tail -n 40 "$build/build.log")"
 }
 
 heading() { printf '\n## %s\n\n' "$1"; }
@@ -59,6 +59,9 @@ write_report() {
         return 1
     fi
     ((timing == 0)) || failed+=(times)
+
+    heading "Beside the bare driver"
+    "$build/bench/gpu/gpurt_overhead" || failed+=(overhead)
 
     heading "Tests on the GPU"
     run_ctest --tests-regex '^gpu\.' || failed+=(tests)

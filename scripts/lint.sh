@@ -50,6 +50,7 @@ run_lint() {
     need clang-format llvm_tool clang-format
     need clang-tidy llvm_tool clang-tidy
     need shellcheck command -v shellcheck
+    need opencl-c-headers has_header CL/cl.h
     set_up
     build=$(cd "$build" && pwd)
     cd "$root" || exit

@@ -1,7 +1,7 @@
 """Times gpurt's host device beside other runtimes, and says whether each target holds.
 
 Contenders take turns, a round each, and the median round counts. Times depend on the machine, so
-a missed target is only reported. The exit status is 1 if gpurt crashes or a result of its is wrong.
+a missed target is only reported. The exit status is 1 if gpurt crashes or computes wrongly.
 """
 
 import argparse
@@ -155,6 +155,9 @@ def verdicts(row: Row, trial: Trial) -> Iterator[tuple[str, str]]:
 
 def run_row(row: Row, trial: Trial) -> list[str]:
     print(f"\n{row.name}: {row.title}", flush=True)
+    if any(each.cores > len(CORES) for each in trial.contenders):
+        print("  not compared: there are too few cores")
+        return ["not compared"]
     row.measure(trial, row.name)
     for name, samples in trial.samples.items():
         median = duration(statistics.median(samples))
@@ -222,7 +225,7 @@ def main() -> int:
         present = [c for c in wanted if takes_part(c, row) and c.is_installed()]
         trial = Trial(present, arguments.rounds, build / "peers/caches")
         tally.update(run_row(row, trial))
-    print("\nTargets:", ", ".join(f"{count} {kind}" for kind, count in tally.items()))
+    print("\nTargets:", ", ".join(f"{kind} {count}" for kind, count in tally.items()))
     return 1 if tally["FAILED"] else 0
 
 

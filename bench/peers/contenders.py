@@ -3,11 +3,13 @@
 import os
 import signal
 import subprocess
+import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import IO
 
 CACHE_VARIABLES = (
     "GPURT_CACHE_DIR",
@@ -86,17 +88,24 @@ class Failure(Exception):
 class Worker:
     """A contender's process. It is stopped except when asked, so its threads cannot spin."""
 
-    def __init__(self, process: "subprocess.Popen[bytes]", started: float) -> None:
-        self.process = process
+    def __init__(
+        self, process: "subprocess.Popen[bytes]", log: IO[str], started: float
+    ) -> None:
+        self.process, self.log = process, log
         while self.read_line() != b"ready\n":
             pass
         self.seconds_to_first_result = time.perf_counter() - started
         self.stop()
 
+    def failure(self) -> Failure:
+        status = self.process.wait()
+        self.log.seek(0)
+        return Failure(f"ended with status {status}\n{self.log.read()}".rstrip())
+
     def read_line(self) -> bytes:
         line = self.process.stdout.readline() if self.process.stdout else b""
         if not line:
-            raise Failure(f"ended with status {self.process.wait()}")
+            raise self.failure()
         return line
 
     def stop(self) -> None:
@@ -116,7 +125,7 @@ class Worker:
         self.process.send_signal(signal.SIGCONT)
         self.process.communicate()
         if self.process.returncode != 0:
-            raise Failure(f"failed its check, with status {self.process.returncode}")
+            raise self.failure()
 
 
 @contextmanager
@@ -127,15 +136,19 @@ def start(contender: Contender, workload: str, caches: Path) -> Iterator[Worker]
     environment.pop("POCL_WORK_GROUP_METHOD", None)
     os.sched_setaffinity(0, CORES[: contender.cores])  # For the child to inherit.
     started = time.perf_counter()
-    with subprocess.Popen(
-        [*contender.command, workload],
-        env=environment | contender.environment,
-        stdin=subprocess.PIPE,
-        stdout=subprocess.PIPE,
-        bufsize=0,
-    ) as process:
+    with (
+        tempfile.TemporaryFile("w+", errors="replace") as log,
+        subprocess.Popen(
+            [*contender.command, workload],
+            env=environment | contender.environment,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=log,
+            bufsize=0,
+        ) as process,
+    ):
         try:
             os.sched_setaffinity(0, CORES)
-            yield Worker(process, started)
+            yield Worker(process, log, started)
         finally:
             process.kill()
