@@ -1,7 +1,8 @@
 /* A partition of [0, size) into spans, each the start of a larger struct that holds its value.
  *
  * The first span lives in the map's owner, so a map that is never cut needs no memory of its
- * own. The spans form a splay tree, which finds the ranges in recent use fastest. */
+ * own. One that is cut has a B-tree of its spans, so that a search among very many still meets
+ * little memory that the CPU has not cached. */
 #ifndef GPURT_BASE_RANGE_MAP_H
 #define GPURT_BASE_RANGE_MAP_H
 
@@ -12,7 +13,6 @@
 typedef struct span {
     size_t begin, end;
     struct span *next; /* The one that begins at `end`. */
-    struct span *left, *right;
 } span;
 
 typedef struct span_type {
@@ -23,14 +23,18 @@ typedef struct span_type {
 } span_type;
 
 typedef struct range_map {
-    span *root;
+    span *root; /* The span last found, which is tried before any search. */
     size_t count;
+    struct span_node *index; /* NULL while there is one span. */
 } range_map;
 
 static inline void range_map_init(range_map *map, span *first, size_t size) {
     *first = (span){.end = size};
-    *map = (range_map){first, 1};
+    *map = (range_map){.root = first, .count = 1};
 }
+
+/* Drops every span but the first, which then has all the bytes. */
+void range_map_clear(range_map *map, const span_type *type, void *context);
 
 span *range_map_search(range_map *map, size_t at);
 

@@ -25,11 +25,7 @@ static const span_type history_spans = {sizeof(history_span), span_copied, span_
 
 void history_destroy(history *history) {
     span_dropped(NULL, &history->first.range);
-    for (span *range = history->first.range.next, *next; range != NULL; range = next) {
-        next = range->next;
-        span_dropped(NULL, range);
-        free(range);
-    }
+    if (history->map.count > 1) range_map_clear(&history->map, &history_spans, NULL);
 }
 
 static void add_conflicts(const history_span *uses, uint32_t mode, wait_list *waits) {
