@@ -21,8 +21,8 @@ static const char *const cost_names[COSTS] = {
 
 /* Fills in every total but the instructions. */
 static void count_calls(const workload *work, unsigned steps, double totals[COSTS]) {
-    workbench bench = workbench_open("cuda");
-    workload_warm_up(work, &bench);
+    workbench bench = workbench_open(work, "cuda");
+    workload_run(work, &bench, WARM_UP_STEPS);
     uint64_t allocations = heap_allocations();
     if (allocations == 0) errx(EXIT_FAILURE, "heap allocations are not being counted");
 
@@ -45,20 +45,21 @@ static double count_instructions(size_t row) {
     return (double)with - (double)without;
 }
 
-static bool print_cost(cost kind, double each, double limit) {
+static bool print_cost(const char *name, int decimals, double each, double limit) {
     bool over = limit != NO_LIMIT && each > limit;
-    printf("  %-26s", cost_names[kind]);
+    printf("  %-26s", name);
     if (isnan(each)) {
         puts("not measured: install valgrind");
         return true;
     }
-    printf("%10.*f", kind == INSTRUCTIONS ? 0 : 3, each);
+    printf("%10.*f", decimals, each);
     if (limit != NO_LIMIT) printf("   at most %-6g %s", limit, over ? "OVER" : "ok");
     putchar('\n');
     return !over;
 }
 
-static bool report(size_t row) {
+/* `instructions` are those of the row before, and then of this one. */
+static bool report(size_t row, double *instructions) {
     const workload *work = &workloads[row];
     double totals[COSTS];
     count_calls(work, STEPS, totals); /* First, so that the runs under valgrind compile nothing. */
@@ -67,7 +68,12 @@ static bool report(size_t row) {
     bool within = true;
     puts(work->name);
     for (cost kind = 0; kind < COSTS; kind++)
-        within &= print_cost(kind, totals[kind] / STEPS, work->limits[kind]);
+        within &= print_cost(cost_names[kind], kind == INSTRUCTIONS ? 0 : 3, totals[kind] / STEPS,
+                             work->limits[kind]);
+    if (work->growth_limit != 0)
+        within &= print_cost("over the row before", 3, totals[INSTRUCTIONS] / *instructions,
+                             work->growth_limit);
+    *instructions = totals[INSTRUCTIONS];
     return within;
 }
 
@@ -81,6 +87,7 @@ int main(int argc, char **argv) {
 
     bool within = true;
     printf("Costs against a driver that does nothing, each the mean of %d\n", STEPS);
-    for (size_t row = 0; row < workload_count; row++) within &= report(row);
+    double instructions = NAN;
+    for (size_t row = 0; row < workload_count; row++) within &= report(row, &instructions);
     return within ? EXIT_SUCCESS : EXIT_FAILURE;
 }

@@ -37,7 +37,7 @@ static void cycle(const workbench *bench, unsigned count) {
 }
 
 bool report_cycles(const char *devices) {
-    workbench bench = workbench_open(devices);
+    workbench bench = workbench_open(&workloads[0], devices);
     cycle(&bench, WARM_UP_CYCLES);
     double resident = -resident_bytes(), heap = -heap_bytes();
     cycle(&bench, CYCLES);

@@ -108,7 +108,7 @@ static const struct {
 } functions[] = {
     {"cuLaunchKernel", (driver_function *)launch},
     {"cuLaunch", (driver_function *)queue},
-    {"cuGraphLaunch", (driver_function *)queue},
+    {"cuGraphLaunch", (driver_function *)launch},
     {"cuMemcpy", (driver_function *)queue},
     {"cuMemset", (driver_function *)queue},
     {"cuEventRecord", (driver_function *)queue},

@@ -57,8 +57,9 @@ static void change_sides(const population *crowd, size_t count) {
 static population population_create(const population_kind *kind, size_t size) {
     gpurt_handle *places = calloc(SIDES * size, sizeof *places), whole;
     if (places == NULL) errx(EXIT_FAILURE, "out of memory");
-    population crowd = {kind, workbench_open("cuda"), size, {places, places + size}, 0, {0}};
-    workload_warm_up(&workloads[0], &crowd.bench);
+    population crowd = {
+        kind, workbench_open(&workloads[0], "cuda"), size, {places, places + size}, 0, {0}};
+    workload_run(&workloads[0], &crowd.bench, WARM_UP_STEPS);
     if (kind->is_sliced) {
         must(gpurt_alloc(crowd.bench.stream, SIDES * size * BUFFER_BYTES, &whole));
         for (size_t i = 0; i < SIDES * size; i++)

@@ -22,17 +22,18 @@ static int compare_times(const void *a, const void *b) {
 static void print_heading(const workbench *bench) {
     gpurt_device_info device = {.struct_size = sizeof device, .name = "unknown"};
     gpurt_device_get_info(bench->client, 0, &device);
-    printf("Times on %s (%s), over %d rounds of %d\n",
-           device.backend == GPURT_BACKEND_CUDA ? "a GPU" : "the CPU", device.name, ROUNDS, STEPS);
+    printf("Times on %s (%s), over %d rounds\n",
+           device.backend == GPURT_BACKEND_CUDA ? "a GPU" : "the CPU", device.name, ROUNDS);
 }
 
 static void report(const workload *work, const workbench *bench) {
     double times[ROUNDS];
-    workload_warm_up(work, bench);
+    unsigned steps = STEPS / (work->captured > 0 ? work->captured : 1);
+    workload_run(work, bench, steps);
     for (int round = 0; round < ROUNDS; round++) {
         double start = microseconds_now();
-        workload_run(work, bench, STEPS);
-        times[round] = (microseconds_now() - start) / STEPS;
+        workload_run(work, bench, steps);
+        times[round] = (microseconds_now() - start) / steps;
     }
     workload_verify(work, bench);
     qsort(times, ROUNDS, sizeof *times, compare_times);
@@ -42,7 +43,7 @@ static void report(const workload *work, const workbench *bench) {
 
 int main(void) {
     for (size_t row = 0; row < workload_count; row++) {
-        workbench bench = workbench_open(NULL);
+        workbench bench = workbench_open(&workloads[row], NULL);
         if (row == 0) print_heading(&bench);
         report(&workloads[row], &bench);
         workbench_close(&bench);

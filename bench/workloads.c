@@ -5,7 +5,7 @@
 
 extern const char saxpy_source[];
 
-enum { ELEMENTS = BUFFER_BYTES / sizeof(float), WARM_UP_STEPS = 10000 };
+enum { ELEMENTS = BUFFER_BYTES / sizeof(float) };
 
 static const float a = 3, x = 5, y = 7;
 
@@ -19,16 +19,38 @@ static gpurt_status launch_saxpy(const workbench *bench) {
     return workbench_launch(bench, bench->out, bench->x);
 }
 
+static gpurt_status allocate_and_free(const workbench *bench) {
+    gpurt_handle buffer;
+    gpurt_status status = gpurt_alloc(bench->stream, 4096, &buffer);
+    return status == GPURT_OK ? gpurt_free(buffer) : status;
+}
+
+static gpurt_status check(const workbench *bench) {
+    return gpurt_check(&bench->x, 1);
+}
+
+static gpurt_status replay(const workbench *bench) {
+    return gpurt_graph_launch(bench->stream, bench->graph);
+}
+
 const workload workloads[] = {
-    {
-        .name = "warm launch, three buffers and a scalar",
-        .step = launch_saxpy,
-        .launches = 1,
-        .limits = {[INSTRUCTIONS] = 1200,
-                   [HEAP_ALLOCATIONS] = 0,
-                   [QUEUEING_CALLS] = 1.05,
-                   [DRIVER_CALLS] = NO_LIMIT},
-    },
+    {.name = "warm launch, three buffers and a scalar",
+     .step = launch_saxpy,
+     .launches = 1,
+     .limits = {800, 0, 1.05, NO_LIMIT}},
+    {.name = "cached allocate and free", .step = allocate_and_free, .limits = {400, 0, 0, 0}},
+    {.name = "gpurt_check of a clean buffer", .step = check, .limits = {120, 0, 0, 0}},
+    {.name = "clean replay of 10 kernels",
+     .step = replay,
+     .launches = 1,
+     .captured = 10,
+     .limits = {NO_LIMIT, 0, NO_LIMIT, NO_LIMIT}},
+    {.name = "clean replay of 1,000 kernels on the same buffers",
+     .step = replay,
+     .launches = 1,
+     .captured = 1000,
+     .limits = {NO_LIMIT, 0, NO_LIMIT, NO_LIMIT},
+     .growth_limit = 1.5},
 };
 const size_t workload_count = sizeof workloads / sizeof *workloads;
 
@@ -43,7 +65,16 @@ static gpurt_handle buffer_of(gpurt_stream *stream, float value) {
     return buffer;
 }
 
-workbench workbench_open(const char *devices) {
+static void capture(workbench *bench, unsigned kernels) {
+    workbench recording = *bench;
+    must(gpurt_stream_create(bench->client, NULL, &recording.stream));
+    must(gpurt_capture_begin(recording.stream));
+    for (unsigned i = 0; i < kernels; i++) must(launch_saxpy(&recording));
+    must(gpurt_capture_end(recording.stream, &bench->graph));
+    gpurt_stream_destroy(recording.stream);
+}
+
+workbench workbench_open(const workload *work, const char *devices) {
     workbench bench = {0};
     gpurt_client_desc client = {.struct_size = sizeof client, .devices = devices, .checked = -1};
     gpurt_status status = gpurt_client_create(&client, &bench.client);
@@ -57,10 +88,12 @@ workbench workbench_open(const char *devices) {
     bench.out = buffer_of(bench.stream, 0);
     bench.x = buffer_of(bench.stream, x);
     bench.y = buffer_of(bench.stream, y);
+    if (work->captured > 0) capture(&bench, work->captured);
     return bench;
 }
 
 void workbench_close(workbench *bench) {
+    gpurt_graph_destroy(bench->graph);
     gpurt_kernel_destroy(bench->saxpy);
     gpurt_client_destroy(bench->client);
 }
@@ -68,10 +101,6 @@ void workbench_close(workbench *bench) {
 void workload_run(const workload *work, const workbench *bench, unsigned steps) {
     for (unsigned i = 0; i < steps; i++) must(work->step(bench));
     must(gpurt_stream_sync(bench->stream));
-}
-
-void workload_warm_up(const workload *work, const workbench *bench) {
-    workload_run(work, bench, WARM_UP_STEPS);
 }
 
 void workload_verify(const workload *work, const workbench *bench) {

@@ -11,11 +11,15 @@ enum { EXIT_NO_DEVICE = 77 };
 
 enum { BUFFER_BYTES = 128 };
 
+/* Enough to compile the kernels and fill every pool and ring. */
+enum { WARM_UP_STEPS = 10000 };
+
 /* What the operations work on. */
 typedef struct workbench {
     gpurt_client *client;
     gpurt_stream *stream;
     gpurt_kernel *saxpy;
+    gpurt_graph *graph;
     gpurt_handle out, x, y;
 } workbench;
 
@@ -26,8 +30,10 @@ typedef enum cost { INSTRUCTIONS, HEAP_ALLOCATIONS, QUEUEING_CALLS, DRIVER_CALLS
 typedef struct workload {
     const char *name;
     gpurt_status (*step)(const workbench *bench);
-    unsigned launches;    /* Kernels that one step runs. */
+    unsigned launches;    /* Of a kernel or a graph, in one step. */
+    unsigned captured;    /* Kernels in the workbench's graph. */
     double limits[COSTS]; /* For one step, against the null driver. */
+    double growth_limit;  /* Unless 0: for its instructions over those of the row before. */
 } workload;
 
 extern const workload workloads[];
@@ -40,12 +46,10 @@ gpurt_status workbench_launch(const workbench *bench, gpurt_handle out, gpurt_ha
 
 void must(gpurt_status status);
 /* `devices` is as in gpurt_client_desc. */
-workbench workbench_open(const char *devices);
+workbench workbench_open(const workload *work, const char *devices);
 void workbench_close(workbench *bench);
 /* Repeats the step, then waits for the device. */
 void workload_run(const workload *work, const workbench *bench, unsigned steps);
-/* The same for long enough to compile the kernels and fill every pool and ring. */
-void workload_warm_up(const workload *work, const workbench *bench);
 /* Reads back what the launches computed, which takes a real device. */
 void workload_verify(const workload *work, const workbench *bench);
 

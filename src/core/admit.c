@@ -22,8 +22,8 @@ static binding_name name_binding(const binding *bound) {
         [ROLE_HANDLE] = "the handle",
     };
     binding_name name;
-    snprintf(name.text, sizeof name.text, bound->role < ROLE_GRID ? "%s %u" : "%s",
-             roles[bound->role], bound->index);
+    snprintf(name.text, sizeof name.text, bound->use.role < ROLE_GRID ? "%s %u" : "%s",
+             roles[bound->use.role], bound->use.index);
     return name;
 }
 
@@ -36,7 +36,7 @@ COLD static allocation *reject_binding(gpurt_client *client, const command *cmd,
                                        error_info *fault) {
     allocation *target = allocation_find(client, handle->id & ~HANDLE_OVERRUN);
     if (target != NULL && !(handle->id & HANDLE_OVERRUN) && allocation_covers(target, *handle)) {
-        if (bound->role != ROLE_GRID && fault->status == GPURT_OK) {
+        if (bound->use.role != ROLE_GRID && fault->status == GPURT_OK) {
             error_format(fault, GPURT_ERROR_INVALID_ARGUMENT,
                          "%s is on %s, which %s cannot reach: gpurt_copy it there first",
                          name_binding(bound).text, client->devices[target->device].backend->label,
@@ -63,7 +63,7 @@ uint32_t command_resolve(gpurt_client *client, command *cmd, buffer_access *out,
             target = reject_binding(client, cmd, bound, &handle, fault);
             if (target == NULL) continue;
         }
-        out[count++] = access_to(target, handle, bound->mode);
+        out[count++] = access_to(target, handle, bound->use.mode);
         bound->address = target->address + handle.offset;
     }
     return count;
@@ -167,7 +167,7 @@ void command_doom_outputs(gpurt_client *client, const command *cmd, const error_
     failure *root = client_new_failure(client, cmd->name, fault);
     for (const binding *bound = cmd->bindings; bound < cmd->bindings + cmd->count; bound++) {
         allocation *target = allocation_find(client, bound->handle.id & ~HANDLE_OVERRUN);
-        if (target != NULL && (bound->mode & ACCESS_WRITE) && cmd->step_kind != STEP_UNTAINT) {
+        if (target != NULL && (bound->use.mode & ACCESS_WRITE) && cmd->step_kind != STEP_UNTAINT) {
             ledger_doom(&client->ledger, &target->buffer, root);
         }
     }

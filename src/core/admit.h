@@ -65,7 +65,8 @@ static ALWAYS_INLINE uint64_t command_register_usual(gpurt_client *client, gpurt
         if (UNLIKELY(target == NULL)) return 0;
         /* Matching a span exactly also shows that the handle is in range and not empty. */
         size_t offset = bound->handle.offset;
-        buffer_access asked = {&target->buffer, offset, offset + bound->handle.size, bound->mode};
+        buffer_access asked = {&target->buffer, offset, offset + bound->handle.size,
+                               bound->use.mode};
         if (UNLIKELY(!allocation_is_plain(target, &target->storage) || (reach & ~target->reach) ||
                      asked.end <= offset ||
                      !history_is_usual(&target->storage.history, &asked, index, horizon))) {

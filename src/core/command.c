@@ -125,7 +125,7 @@ static gpurt_status lane_await(gpurt_client *client, point stream_order, journal
 
 static bool has_outputs(const command *cmd) {
     for (size_t i = 0; i < cmd->count; i++) {
-        if (cmd->bindings[i].mode & ACCESS_WRITE) return true;
+        if (cmd->bindings[i].use.mode & ACCESS_WRITE) return true;
     }
     return cmd->type->is_launch;
 }
@@ -218,7 +218,7 @@ void command_refuse_outputs(const command *self, const gpurt_client *done,
                             const error_info *fault) {
     for (size_t i = 0; self->step_kind != STEP_UNTAINT && i < self->count; i++) {
         const binding *bound = &self->bindings[i];
-        if (bound->mode & ACCESS_WRITE) refuse_output(self, bound->handle, done, fault);
+        if (bound->use.mode & ACCESS_WRITE) refuse_output(self, bound->handle, done, fault);
     }
 }
 

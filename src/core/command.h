@@ -18,12 +18,16 @@ typedef enum binding_role {
     ROLE_HANDLE,
 } binding_role;
 
-typedef struct binding {
-    gpurt_handle handle;
+typedef struct binding_use {
     uint8_t mode; /* ACCESS_* */
     uint8_t role; /* A binding_role. */
     uint16_t index;
     uint32_t param_offset;
+} binding_use;
+
+typedef struct binding {
+    gpurt_handle handle;
+    binding_use use;
     uintptr_t address; /* Set by registration. */
 } binding;
 
@@ -110,14 +114,10 @@ static inline void command_init(command *self, const command_type *type, const c
     self->work.kind = WORK_NONE;
 }
 
-static inline binding *command_bind(command *self, gpurt_handle handle, uint32_t mode,
-                                    binding_role role, size_t index) {
-    binding *added = &self->bindings[self->count++];
-    added->handle = handle;
-    added->mode = (uint8_t)mode;
-    added->role = (uint8_t)role;
-    added->index = (uint16_t)index;
-    return added;
+static inline void command_bind(command *self, gpurt_handle handle, uint32_t mode,
+                                binding_role role, size_t index) {
+    self->bindings[self->count++] =
+        (binding){handle, {(uint8_t)mode, (uint8_t)role, (uint16_t)index, 0}, 0};
 }
 
 /* The mode that an argument kind declares; 0 if it is not a buffer. */

@@ -2,7 +2,6 @@
 
 #include <string.h>
 
-#include "core/command.h"
 #include "ptx/lookup.h"
 #include "ptx/variables.h"
 
@@ -22,7 +21,7 @@ uint32_t corrected_mode(uint32_t declared_kind, uint32_t use) {
     return mode == 0 ? ACCESS_READ : mode;
 }
 
-static uint16_t fitting_kinds(const ptx_param *param) {
+static unsigned fitting_kinds(const ptx_param *param) {
     bool takes_float = param->kind == PTX_PARAM_FLOAT || param->kind == PTX_PARAM_UNTYPED;
     bool takes_integer = param->kind == PTX_PARAM_INTEGER || param->kind == PTX_PARAM_UNTYPED;
     unsigned kinds = 1U << GPURT_ARG_BYTES;
@@ -33,7 +32,7 @@ static uint16_t fitting_kinds(const ptx_param *param) {
     if (param->size == 8 && param->kind != PTX_PARAM_FLOAT) {
         for (unsigned kind = GPURT_ARG_IN; kind <= GPURT_ARG_NULL; kind++) kinds |= 1U << kind;
     }
-    return (uint16_t)kinds;
+    return kinds;
 }
 
 static gpurt_status make_rules(loaded_kernel *loaded, error_info *error) {
@@ -45,7 +44,8 @@ static gpurt_status make_rules(loaded_kernel *loaded, error_info *error) {
         rules[i] = (param_rule){
             .offset = param->offset, .size = param->size, .kinds = fitting_kinds(param)};
         for (uint32_t kind = GPURT_ARG_IN; kind <= GPURT_ARG_OVERWRITE; kind++) {
-            rules[i].modes[kind] = (uint8_t)corrected_mode(kind, param->use);
+            rules[i].uses[kind] = (binding_use){(uint8_t)corrected_mode(kind, param->use),
+                                                ROLE_ARGUMENT, (uint16_t)i, param->offset};
         }
     }
     loaded->rules = rules;
@@ -74,11 +74,16 @@ static gpurt_status kernel_build(gpurt_kernel *kernel, uint32_t device, loaded_k
     device_module *module = NULL;
     if (status == GPURT_OK) status = program_load(kernel->program, device, image, &module, error);
     if (status != GPURT_OK) return status;
-    const device_ops *ops = kernel->object.client->devices[device].backend->ops;
+    const struct device *backend = kernel->object.client->devices[device].backend;
     device_function *function = NULL;
-    status = ops->function_load(module, loaded->code, &function, &loaded->limits, error);
-    if (status == GPURT_OK) loaded->function = function;
-    return status;
+    status = backend->ops->function_load(module, loaded->code, &function, &loaded->limits, error);
+    if (status != GPURT_OK) return status;
+    loaded->function = function;
+    gpurt_dim3 most = backend->max_block;
+    if (loaded->code->required_threads[0] == 0) {
+        loaded->any_block_threads = MIN(loaded->limits.max_block_threads, MIN(most.x, most.y));
+    }
+    return GPURT_OK;
 }
 
 static void loaded_destroy(loaded_kernel *loaded) {

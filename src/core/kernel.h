@@ -2,14 +2,15 @@
 #ifndef GPURT_CORE_KERNEL_H
 #define GPURT_CORE_KERNEL_H
 
+#include "core/command.h"
 #include "core/program.h"
 #include "ptx/signature.h"
 
 /* All that checking one argument takes, worked out once. */
 typedef struct param_rule {
     uint32_t offset, size;
-    uint16_t kinds;                         /* A bit for each gpurt_arg_kind that fits. */
-    uint8_t modes[GPURT_ARG_OVERWRITE + 1]; /* The real access, for each declared one. */
+    uint64_t kinds;                            /* A bit for each gpurt_arg_kind that fits. */
+    binding_use uses[GPURT_ARG_OVERWRITE + 1]; /* Of a buffer, for each way to declare it. */
 } param_rule;
 
 /* Constant once a kernel points to it. */
@@ -22,6 +23,7 @@ typedef struct loaded_kernel {
     const param_rule *rules; /* NULL if it did not compile. */
     device_function *function;
     function_limits limits;
+    uint32_t any_block_threads; /* Any block up to this size will do; 0 if only one shape does. */
     arena storage;
 } loaded_kernel;
 

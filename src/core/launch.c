@@ -21,26 +21,26 @@ typedef struct launch {
 
 /* ---- At each run */
 
-static void bind_params(command *self) {
+static inline void bind_params(command *self) {
     char *params = self->work.as.launch.params;
     const binding *bound = self->bindings, *end = bound + self->as.launch.direct_count;
     for (; bound < end; bound++) {
-        memcpy(params + bound->param_offset, &bound->address, sizeof bound->address);
+        memcpy(params + bound->use.param_offset, &bound->address, sizeof bound->address);
     }
 }
 
 /* The host device checks every access against the launch's slices. */
-static void bind_regions(command *self) {
+__attribute__((noinline)) static void bind_regions(command *self) {
     native_region *regions = self->as.launch.regions;
     size_t count = 0;
     for (const binding *bound = self->bindings; bound < self->bindings + self->count; bound++) {
-        if (bound->role == ROLE_GRID) continue;
+        if (bound->use.role == ROLE_GRID) continue;
         regions[count++] = (native_region){.address = bound->address,
                                            .memory = (void *)bound->address,
                                            .size = bound->handle.size,
-                                           .argument = bound->index,
-                                           .indirect = bound->role == ROLE_INDIRECT,
-                                           .writable = bound->mode & ACCESS_WRITE};
+                                           .argument = bound->use.index,
+                                           .indirect = bound->use.role == ROLE_INDIRECT,
+                                           .writable = bound->use.mode & ACCESS_WRITE};
     }
     self->work.as.launch.regions = regions;
     self->work.as.launch.region_count = count;
@@ -133,17 +133,12 @@ static const command_type hopeless_type = {.is_launch = true, .owns_name = true}
 
 /* ---- Preparing */
 
-/* Packs one argument that fits its parameter. False if its bytes do not. */
-static inline bool pack_argument(command *cmd, char *params, const gpurt_arg *arg, size_t index,
-                                 const param_rule *rule) {
-    char *slot = params + rule->offset;
-    if (arg->kind <= GPURT_ARG_OVERWRITE) {
-        command_bind(cmd, arg->as.handle, rule->modes[arg->kind], ROLE_ARGUMENT, index)
-            ->param_offset = rule->offset;
-    } else if (arg->kind == GPURT_ARG_BYTES) {
-        if (arg->as.bytes.size != rule->size || arg->as.bytes.data == NULL) return false;
-        memcpy(slot, arg->as.bytes.data, rule->size);
-    } else if (rule->size == sizeof(uint32_t)) {
+/* Packs an argument that is no buffer, and is of a kind that fits. False if its bytes do not. */
+static inline bool pack_value(char *slot, const gpurt_arg *arg, size_t size) {
+    if (UNLIKELY(arg->kind == GPURT_ARG_BYTES)) {
+        if (arg->as.bytes.size != size || arg->as.bytes.data == NULL) return false;
+        memcpy(slot, arg->as.bytes.data, size);
+    } else if (size == sizeof(uint32_t)) {
         memcpy(slot, &arg->as.u32, sizeof(uint32_t));
     } else {
         uint64_t value = arg->kind == GPURT_ARG_NULL ? 0 : arg->as.u64;
@@ -152,25 +147,32 @@ static inline bool pack_argument(command *cmd, char *params, const gpurt_arg *ar
     return true;
 }
 
-COLD static void reject_argument(launch *self, const loaded_kernel *kernel, size_t index,
-                                 error_info *fault) {
-    const gpurt_arg *arg = &self->command.as.launch.args[index];
-    uint32_t mode = declared_mode(arg->kind);
-    if (mode != 0) command_bind(&self->command, arg->as.handle, mode, ROLE_ARGUMENT, index);
-    if (fault->status == GPURT_OK)
-        explain_argument(arg, index, &kernel->signature.params[index], fault);
+/* Returns where the next binding goes: a buffer that does not fit is still tainted. */
+COLD static binding *reject_argument(const command *cmd, const gpurt_arg *arg, binding *next,
+                                     error_info *fault) {
+    size_t index = (size_t)(arg - cmd->as.launch.args);
+    const ptx_param *param = &cmd->as.launch.loaded->signature.params[index];
+    if (fault->status == GPURT_OK) explain_argument(arg, index, param, fault);
+    uint8_t mode = (uint8_t)declared_mode(arg->kind);
+    if (mode != 0)
+        *next++ = (binding){arg->as.handle, {mode, ROLE_ARGUMENT, (uint16_t)index, 0}, 0};
+    return next;
 }
 
-static inline void pack_arguments(launch *self, const loaded_kernel *kernel, char *params,
-                                  error_info *fault) {
-    const gpurt_arg *arg = self->command.as.launch.args;
-    const param_rule *rule = kernel->rules;
-    for (size_t i = 0, count = self->command.as.launch.arg_count; i < count; i++, arg++, rule++) {
-        if (UNLIKELY(!argument_fits(arg, rule) ||
-                     !pack_argument(&self->command, params, arg, i, rule))) {
-            reject_argument(self, kernel, i, fault);
+static inline void pack_arguments(command *cmd, const param_rule *rule, error_info *fault) {
+    const gpurt_arg *arg = cmd->as.launch.args;
+    binding *next = cmd->bindings;
+    for (size_t left = cmd->as.launch.arg_count; left > 0; left--, arg++, rule++) {
+        bool fits = argument_fits(arg, rule);
+        if (LIKELY(fits && arg->kind <= GPURT_ARG_OVERWRITE)) {
+            next->use = rule->uses[arg->kind];
+            next++->handle = arg->as.handle;
+        } else if (UNLIKELY(!fits || !pack_value((char *)cmd->work.as.launch.params + rule->offset,
+                                                 arg, rule->size))) {
+            next = reject_argument(cmd, arg, next, fault);
         }
     }
+    cmd->count = (uint32_t)(next - cmd->bindings);
 }
 
 /* What the kernel was seen to do through the pointers into `buffer` that were passed by value. */
@@ -239,7 +241,7 @@ static inline void describe_work(gpurt_client *client, launch *self, const loade
     command *cmd = &self->command;
     const gpurt_launch_desc *desc = self->command.as.launch.desc;
     const device *device = client->devices[cmd->device].backend;
-    if (check_block(device, kernel, desc->block, desc->shared_bytes, fault) != GPURT_OK) return;
+    if (check_block(device, kernel, desc, fault) != GPURT_OK) return;
     if (!has_grid_from(desc) && check_grid(device, desc->grid, fault) != GPURT_OK) return;
 
     uint32_t budget_ms = desc->budget_ms != 0 ? desc->budget_ms : client->settings.budget_ms;
@@ -299,7 +301,7 @@ static inline void launch_prepare(gpurt_client *client, launch *self, gpurt_kern
 
     bool is_matched = loaded != NULL && match_parameters(self, loaded, fault);
     if (LIKELY(is_matched)) {
-        pack_arguments(self, loaded, cmd->work.as.launch.params, fault);
+        pack_arguments(cmd, loaded->rules, fault);
     } else {
         command_bind_declared(cmd, self->command.as.launch.args, self->command.as.launch.arg_count,
                               ROLE_ARGUMENT);

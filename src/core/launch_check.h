@@ -20,18 +20,20 @@ static inline gpurt_status check_grid(const device *device, gpurt_dim3 grid, err
 }
 
 static inline gpurt_status check_block(const device *device, const loaded_kernel *kernel,
-                                       gpurt_dim3 block, size_t shared_bytes, error_info *error) {
-    if (LIKELY(dim3_within(block, device->max_block) &&
-               block.x * block.y * block.z <= kernel->limits.max_block_threads &&
-               shared_bytes <= kernel->limits.max_dynamic_shared_bytes &&
-               kernel->code->required_threads[0] == 0)) {
+                                       const gpurt_launch_desc *desc, error_info *error) {
+    uint32_t threads;
+    if (LIKELY(!__builtin_mul_overflow(desc->block.x, desc->block.y, &threads) &&
+               (uint64_t)threads * desc->block.z - 1 < kernel->any_block_threads &&
+               desc->block.z <= device->max_block.z &&
+               desc->shared_bytes <= kernel->limits.max_dynamic_shared_bytes)) {
         return GPURT_OK;
     }
-    return check_block_closely(device, kernel, block, shared_bytes, error);
+    return check_block_closely(device, kernel, desc->block, desc->shared_bytes, error);
 }
 
 static inline bool argument_fits(const gpurt_arg *arg, const param_rule *rule) {
-    return arg->kind <= GPURT_ARG_BYTES && (rule->kinds >> arg->kind & 1) && arg->reserved == 0;
+    uint64_t kind = arg->kind | (uint64_t)arg->reserved << 32;
+    return kind <= GPURT_ARG_BYTES && (rule->kinds >> kind & 1);
 }
 
 /* Sets `error` to say why an argument does not fit its parameter. */
