@@ -8,6 +8,8 @@
 #include "core/progress.h"
 #include "taint/message.h"
 
+enum { COMMANDS_PER_RETIRE = 64 };
+
 typedef struct binding_name {
     char text[32];
 } binding_name;
@@ -22,8 +24,8 @@ static binding_name name_binding(const binding *bound) {
         [ROLE_HANDLE] = "the handle",
     };
     binding_name name;
-    snprintf(name.text, sizeof name.text, bound->use.role < ROLE_GRID ? "%s %u" : "%s",
-             roles[bound->use.role], bound->use.index);
+    snprintf(name.text, sizeof name.text, bound->role < ROLE_GRID ? "%s %u" : "%s",
+             roles[bound->role], bound->index);
     return name;
 }
 
@@ -36,7 +38,7 @@ COLD static allocation *reject_binding(gpurt_client *client, const command *cmd,
                                        error_info *fault) {
     allocation *target = allocation_find(client, handle->id & ~HANDLE_OVERRUN);
     if (target != NULL && !(handle->id & HANDLE_OVERRUN) && allocation_covers(target, *handle)) {
-        if (bound->use.role != ROLE_GRID && fault->status == GPURT_OK) {
+        if (bound->role != ROLE_GRID && fault->status == GPURT_OK) {
             error_format(fault, GPURT_ERROR_INVALID_ARGUMENT,
                          "%s is on %s, which %s cannot reach: gpurt_copy it there first",
                          name_binding(bound).text, client->devices[target->device].backend->label,
@@ -63,7 +65,7 @@ uint32_t command_resolve(gpurt_client *client, command *cmd, buffer_access *out,
             target = reject_binding(client, cmd, bound, &handle, fault);
             if (target == NULL) continue;
         }
-        out[count++] = access_to(target, handle, bound->use.mode);
+        out[count++] = access_to(target, handle, bound->mode);
         bound->address = target->address + handle.offset;
     }
     return count;
@@ -110,10 +112,14 @@ static void entry_commit(gpurt_client *client, const command *cmd, journal_entry
         entry->eventful = true;
     }
     journal_commit(&client->journal, entry);
-    if (UNLIKELY(entry->queue == QUEUE_NONE || ticket->sequence % COMMANDS_PER_RETIRE == 0)) {
+    if (entry->queue == QUEUE_NONE || ticket->sequence >= client->retire_at) {
+        client->retire_at = ticket->sequence + COMMANDS_PER_RETIRE;
         client_retire(client);
         ticket->should_collect = deferred_is_due(&client->disposals, client->horizon);
     }
+    bool has_room = journal_has_room(&client->journal, (size_t)COMMANDS_PER_RETIRE * USUAL_BINDINGS,
+                                     JOURNAL_RESERVE + COMMANDS_PER_RETIRE);
+    client->usual_until = has_room && client->unusual == 0 ? client->retire_at : 0;
 }
 
 /* Journals a command that will not run. Its outputs take the failure of its inputs, or else
@@ -167,7 +173,7 @@ void command_doom_outputs(gpurt_client *client, const command *cmd, const error_
     failure *root = client_new_failure(client, cmd->name, fault);
     for (const binding *bound = cmd->bindings; bound < cmd->bindings + cmd->count; bound++) {
         allocation *target = allocation_find(client, bound->handle.id & ~HANDLE_OVERRUN);
-        if (target != NULL && (bound->use.mode & ACCESS_WRITE) && cmd->step_kind != STEP_UNTAINT) {
+        if (target != NULL && (bound->mode & ACCESS_WRITE) && cmd->step_kind != STEP_UNTAINT) {
             ledger_doom(&client->ledger, &target->buffer, root);
         }
     }
@@ -281,7 +287,7 @@ static inline gpurt_status take_place(gpurt_client *client, gpurt_stream *stream
     for (const buffer_access *access = first; access < end; access++) {
         if (access->mode != 0) history_stamp(history_of(access), access, here);
     }
-    entry_enqueue(client, stream, queue, cmd, entry, ticket->sequence);
+    entry_enqueue(client, stream, queue, entry, here, cmd->type->is_launch);
     if (cmd->type->placed != NULL) cmd->type->placed(client, cmd, here);
     return GPURT_OK;
 }

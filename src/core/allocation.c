@@ -93,7 +93,7 @@ allocation *allocation_create(gpurt_client *client, uint32_t device, memory_kind
     return created;
 }
 
-static void allocation_recycle(gpurt_client *client, deferred *disposal) {
+static inline void allocation_recycle(gpurt_client *client, deferred *disposal) {
     allocation *unused = CONTAINER_OF(disposal, allocation, disposal);
     if (UNLIKELY(!sheet_is_blank(&unused->storage.sheet))) {
         sheet_wipe(&unused->storage.sheet, VIEW_SETTLED);
@@ -118,8 +118,11 @@ static void give_block_late(gpurt_client *client, deferred *disposal) {
 /* False if the block has to wait: it cannot remember more than one queue's work. */
 static bool give_block(gpurt_client *client, allocation *target) {
     client->stats.bytes_in_use -= target->size;
-    point pending;
-    if (!history_last_use(&target->storage.history, client->horizon, &pending)) return false;
+    const history *history = &target->storage.history;
+    point pending = history->first.latest;
+    if (UNLIKELY(!history_is_simple(history)) &&
+        !history_last_use(history, client->horizon, &pending))
+        return false;
     pool_give(pool_of(client, target), target->block, pending, client->horizon);
     return true;
 }
@@ -135,7 +138,8 @@ void allocation_drop(gpurt_client *client, allocation *target) {
         sheet_wipe(&target->storage.sheet, VIEW_NOW);
     }
     bool block_is_back = target->block == NULL || give_block(client, target);
-    history_destroy(&target->storage.history);
+    if (UNLIKELY(!history_is_simple(&target->storage.history)))
+        history_destroy(&target->storage.history);
 
     if (UNLIKELY(!block_is_back)) {
         client->memory_deferred++;

@@ -98,6 +98,7 @@ static inline allocation *allocation_find(const gpurt_client *client, uint64_t i
         return NULL;
     }
     allocation *found = &chunk->slots[id % CHUNK_SLOTS];
+    __asm__("" : "+r"(found)); /* Or GCC multiplies again for each field that the caller uses. */
     if (LIKELY(found->id == id)) return found;
     return found->graph_holds > 0 && held_id_of(found) == id ? found : NULL;
 }

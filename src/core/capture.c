@@ -110,7 +110,7 @@ gpurt_status capture_again(const node *old, const gpurt_arg *args, const gpurt_d
                            .capture = &scratch,
                            .track = old->track};
     client_lock(client);
-    client->unusual++;
+    client_set_unusual(client);
     client_unlock(client);
     gpurt_status status = old->command.type->reissue(old, &stream, args, grid);
     client_lock(client);
@@ -158,7 +158,7 @@ static gpurt_status capture_begin(gpurt_client *client, gpurt_stream *stream, er
     }
     capture->thread = pthread_self();
     list_append(&client->captures, &capture->link);
-    client->unusual++;
+    client_set_unusual(client);
     return GPURT_OK;
 }
 

@@ -25,9 +25,9 @@ static size_t size_of(const buffer_access *access) {
 /* A GPU does not tell which bytes a kernel loads, so it needs all those of an input that it may
  * load from. What it loads from an OUT argument is taken to be its own. */
 static bool needs_its_bytes(const command *cmd, const binding *bound) {
-    if (!(bound->use.mode & ACCESS_READ) || (bound->use.mode & ACCESS_READ_OUT)) return false;
-    if (cmd->work.kind != WORK_LAUNCH || bound->use.role != ROLE_ARGUMENT) return true;
-    const ptx_param *param = &cmd->as.launch.loaded->signature.params[bound->use.index];
+    if (!(bound->mode & ACCESS_READ) || (bound->mode & ACCESS_READ_OUT)) return false;
+    if (cmd->work.kind != WORK_LAUNCH || bound->role != ROLE_ARGUMENT) return true;
+    const ptx_param *param = &cmd->as.launch.loaded->signature.params[bound->index];
     return param->use & (PTX_USE_LOAD | PTX_USE_ESCAPES);
 }
 
@@ -101,10 +101,10 @@ static void bind_with_shadows(command *cmd) {
 }
 
 static bool is_declared_whole(const command *cmd, const binding *bound) {
-    if (bound->use.role == ROLE_GRID) return false;
+    if (bound->role == ROLE_GRID) return false;
     const gpurt_arg *args =
-        bound->use.role == ROLE_INDIRECT ? cmd->as.launch.desc->indirect : cmd->as.launch.args;
-    return declared_mode(args[bound->use.index].kind) == ACCESS_WRITE;
+        bound->role == ROLE_INDIRECT ? cmd->as.launch.desc->indirect : cmd->as.launch.args;
+    return declared_mode(args[bound->index].kind) == ACCESS_WRITE;
 }
 
 static failure *describe_hole(gpurt_client *client, const command *cmd, const binding *bound,
@@ -112,8 +112,8 @@ static failure *describe_hole(gpurt_client *client, const command *cmd, const bi
     error_format(hole, GPURT_ERROR_FAULT,
                  "it left bytes %zu..%zu of %s %u unwritten, though that is declared to be "
                  "overwritten: slice it to what the kernel writes, or declare it INOUT",
-                 begin, end, bound->use.role == ROLE_INDIRECT ? "indirect buffer" : "argument",
-                 bound->use.index);
+                 begin, end, bound->role == ROLE_INDIRECT ? "indirect buffer" : "argument",
+                 bound->index);
     return client_new_failure(client, cmd->name, hole);
 }
 

@@ -73,7 +73,9 @@ struct gpurt_client {
     deferred_list disposals; /* What work may still use. Run with no lock. */
     foreign_memory *foreign;
     list_link objects, programs, captures;
-    size_t unusual; /* While this is not 0, every command takes the long way. */
+    size_t unusual;       /* How many reasons there are for every command to take the long way. */
+    uint64_t usual_until; /* Before this command there is none, and the journal has room. */
+    uint64_t retire_at;   /* The command that is next to clear up after finished work. */
 
     gpurt_stream **streams; /* Indexed by token; NULL where one was destroyed. */
     size_t stream_count, stream_capacity, streams_made;
@@ -90,6 +92,12 @@ static inline void client_lock(gpurt_client *client) {
 
 static inline void client_unlock(gpurt_client *client) {
     lock_drop(&client->lock);
+}
+
+/* With the client's lock. */
+static inline void client_set_unusual(gpurt_client *client) {
+    client->unusual++;
+    client->usual_until = 0;
 }
 
 gpurt_status client_check_device(const gpurt_client *client, uint32_t device, error_info *error);

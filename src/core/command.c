@@ -46,28 +46,13 @@ static gpurt_status submit_waits(gpurt_client *client, ticket *ticket, error_inf
     return status;
 }
 
-/* The failure is in the ledger before any dependant can see the command as submitted. */
-COLD static void submit_failed(gpurt_client *client, queue *queue, uint64_t sequence,
-                               const command *cmd, const error_info *why) {
-    /* A bare kernel either starts or does not. Other work may have been queued in part. */
-    bool is_one_call =
-        cmd->work.kind == WORK_LAUNCH && cmd->work.as.launch.budget_ms == 0 && !queue->is_foreign;
-    late_fail(client, sequence, why, !is_one_call);
-    error_info ignored = {0};
-    queue->ops->submit(queue->backend, sequence, &(work){.kind = WORK_NONE}, &ignored);
-    error_clear(&ignored);
-}
-
-static ALWAYS_INLINE gpurt_status submit(gpurt_client *client, queue *queue, uint64_t sequence,
-                                         command *cmd, gpurt_status waited, error_info *error) {
-    gpurt_status status = waited;
-    if (LIKELY(status == GPURT_OK)) {
-        if (cmd->type->bind != NULL) cmd->type->bind(cmd);
-        status = queue->ops->submit(queue->backend, sequence, &cmd->work, error);
+static gpurt_status submit(gpurt_client *client, command *cmd, ticket *ticket, error_info *error) {
+    if (submit_waits(client, ticket, error) != GPURT_OK) {
+        queue_submit(client, ticket->queue, ticket->sequence, &(work){.kind = WORK_NONE}, error);
+        return GPURT_ERROR_TIMEOUT;
     }
-    if (UNLIKELY(status != GPURT_OK)) submit_failed(client, queue, sequence, cmd, error);
-    queue_publish(client, queue, sequence);
-    return status;
+    if (cmd->type->bind != NULL) cmd->type->bind(cmd);
+    return queue_submit(client, ticket->queue, ticket->sequence, &cmd->work, error);
 }
 
 /* Work that only another device can do goes to that device, in this stream's order. */
@@ -80,25 +65,9 @@ static gpurt_status run_on_queue(gpurt_client *client, gpurt_stream *stream, com
     client_lock(client);
     gpurt_status status = make_room_and_register(client, stream, cmd, ticket, error);
     client_unlock(client);
-    if (status == GPURT_OK) {
-        gpurt_status waited = submit_waits(client, ticket, error);
-        status = submit(client, queue, ticket->sequence, cmd, waited, error);
-    }
+    if (status == GPURT_OK) status = submit(client, cmd, ticket, error);
     lock_drop(&queue->submit_lock);
     return status;
-}
-
-/* The same for the usual command. False, with nothing done, for any other. */
-static ALWAYS_INLINE bool run_usual(gpurt_client *client, gpurt_stream *stream, command *cmd,
-                                    error_info *error) {
-    queue *queue = atomic_load_explicit(&stream->queue, memory_order_acquire);
-    lock_take(&queue->submit_lock);
-    client_lock(client);
-    uint64_t sequence = command_register_usual(client, stream, queue, cmd);
-    client_unlock(client);
-    if (LIKELY(sequence != 0)) submit(client, queue, sequence, cmd, GPURT_OK, error);
-    lock_drop(&queue->submit_lock);
-    return sequence != 0;
 }
 
 /* ---- On the caller */
@@ -125,7 +94,7 @@ static gpurt_status lane_await(gpurt_client *client, point stream_order, journal
 
 static bool has_outputs(const command *cmd) {
     for (size_t i = 0; i < cmd->count; i++) {
-        if (cmd->bindings[i].use.mode & ACCESS_WRITE) return true;
+        if (cmd->bindings[i].mode & ACCESS_WRITE) return true;
     }
     return cmd->type->is_launch;
 }
@@ -218,7 +187,7 @@ void command_refuse_outputs(const command *self, const gpurt_client *done,
                             const error_info *fault) {
     for (size_t i = 0; self->step_kind != STEP_UNTAINT && i < self->count; i++) {
         const binding *bound = &self->bindings[i];
-        if (bound->use.mode & ACCESS_WRITE) refuse_output(self, bound->handle, done, fault);
+        if (bound->mode & ACCESS_WRITE) refuse_output(self, bound->handle, done, fault);
     }
 }
 
@@ -283,14 +252,5 @@ COLD static gpurt_status call_without_client(command *self, error_info *error) {
 gpurt_status command_call(gpurt_client *client, gpurt_stream *stream, command *self,
                           error_info *error) {
     if (UNLIKELY(client == NULL)) return call_without_client(self, error);
-    gpurt_status status = GPURT_OK;
-    bool can_be_usual =
-        error->status == GPURT_OK && self->type->can_be_usual && self->place == ON_QUEUE;
-    if (UNLIKELY(!can_be_usual || !run_usual(client, stream, self, error))) {
-        status = command_run(client, stream, self, error);
-    } else if (UNLIKELY(error->status != GPURT_OK)) {
-        name_command_in(self, error);
-        status = error->status;
-    }
-    return client_return(client, status, error);
+    return client_return(client, command_run(client, stream, self, error), error);
 }

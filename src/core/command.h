@@ -18,16 +18,11 @@ typedef enum binding_role {
     ROLE_HANDLE,
 } binding_role;
 
-typedef struct binding_use {
+typedef struct binding {
+    gpurt_handle handle;
     uint8_t mode; /* ACCESS_* */
     uint8_t role; /* A binding_role. */
     uint16_t index;
-    uint32_t param_offset;
-} binding_use;
-
-typedef struct binding {
-    gpurt_handle handle;
-    binding_use use;
     uintptr_t address; /* Set by registration. */
 } binding;
 
@@ -42,10 +37,9 @@ typedef struct node node;
 
 /* Any function may be NULL. */
 typedef struct command_type {
-    bool is_launch;    /* Its name is the application's. */
-    bool can_be_usual; /* It is plain work, for a queue of its stream's device, with a `bind`. */
-    bool is_report;    /* Its fault is what the application asked for. */
-    bool owns_name;    /* The name does not outlive the call. */
+    bool is_launch; /* Its name is the application's. */
+    bool is_report; /* Its fault is what the application asked for. */
+    bool owns_name; /* The name does not outlive the call. */
     /* Before each registration, with no lock. It may set a fault. */
     void (*prepare)(gpurt_client *client, command *self, error_info *fault);
     /* Puts the bindings' addresses where the work needs them. */
@@ -64,6 +58,15 @@ typedef struct command_type {
     bool takes_values, has_grid; /* What `reissue` accepts besides buffers. */
 } command_type;
 
+typedef struct launch_call {
+    gpurt_kernel *kernel; /* NULL unless it is this client's. */
+    const gpurt_launch_desc *desc;
+    const gpurt_arg *args;
+    size_t arg_count;
+    const struct loaded_kernel *loaded;
+    native_region *regions; /* On the host device: room for one for each binding. */
+} launch_call;
+
 struct command {
     const command_type *type;
     const char *name;
@@ -76,15 +79,7 @@ struct command {
     point after;    /* Something to wait for besides its conflicts. */
     work work;
     union {
-        struct {
-            gpurt_kernel *kernel;
-            const gpurt_launch_desc *desc;
-            const gpurt_arg *args;
-            size_t arg_count;
-            const struct loaded_kernel *loaded;
-            native_region *regions; /* Room for one for each binding, on the host device. */
-            uint32_t direct_count;  /* The first bindings are parameters. */
-        } launch;
+        launch_call launch;
         struct {
             gpurt_external_desc *desc;
             object *loan; /* Once it has been captured, this calls `release`. */
@@ -117,7 +112,7 @@ static inline void command_init(command *self, const command_type *type, const c
 static inline void command_bind(command *self, gpurt_handle handle, uint32_t mode,
                                 binding_role role, size_t index) {
     self->bindings[self->count++] =
-        (binding){handle, {(uint8_t)mode, (uint8_t)role, (uint16_t)index, 0}, 0};
+        (binding){handle, (uint8_t)mode, (uint8_t)role, (uint16_t)index, 0};
 }
 
 /* The mode that an argument kind declares; 0 if it is not a buffer. */

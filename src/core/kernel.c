@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "core/admit.h"
+#include "core/launch.h"
 #include "ptx/lookup.h"
 #include "ptx/variables.h"
 
@@ -44,8 +46,7 @@ static gpurt_status make_rules(loaded_kernel *loaded, error_info *error) {
         rules[i] = (param_rule){
             .offset = param->offset, .size = param->size, .kinds = fitting_kinds(param)};
         for (uint32_t kind = GPURT_ARG_IN; kind <= GPURT_ARG_OVERWRITE; kind++) {
-            rules[i].uses[kind] = (binding_use){(uint8_t)corrected_mode(kind, param->use),
-                                                ROLE_ARGUMENT, (uint16_t)i, param->offset};
+            rules[i].modes[kind] = (uint8_t)corrected_mode(kind, param->use);
         }
     }
     loaded->rules = rules;
@@ -79,6 +80,11 @@ static gpurt_status kernel_build(gpurt_kernel *kernel, uint32_t device, loaded_k
     status = backend->ops->function_load(module, loaded->code, &function, &loaded->limits, error);
     if (status != GPURT_OK) return status;
     loaded->function = function;
+    loaded->device = backend;
+    if (loaded->signature.param_count <= USUAL_BINDINGS &&
+        loaded->signature.param_bytes <= USUAL_PARAM_BYTES) {
+        loaded->usual_arg_count = loaded->signature.param_count;
+    }
     gpurt_dim3 most = backend->max_block;
     if (loaded->code->required_threads[0] == 0) {
         loaded->any_block_threads = MIN(loaded->limits.max_block_threads, MIN(most.x, most.y));
@@ -100,6 +106,7 @@ static loaded_kernel *kernel_load_once(gpurt_kernel *kernel, uint32_t device, er
         error_no_memory(error);
         return NULL;
     }
+    loaded->usual_arg_count = SIZE_MAX;
     gpurt_status status = kernel_build(kernel, device, loaded, &loaded->error);
     if (status != GPURT_OK && (!is_lasting(status) || loaded->error.text == NULL)) {
         error_copy(error, &loaded->error);
@@ -110,11 +117,14 @@ static loaded_kernel *kernel_load_once(gpurt_kernel *kernel, uint32_t device, er
     return loaded;
 }
 
-const loaded_kernel *kernel_load_slowly(gpurt_kernel *kernel, uint32_t device, error_info *error) {
-    pthread_mutex_lock(&kernel->program->lock);
+const loaded_kernel *kernel_load(gpurt_kernel *kernel, uint32_t device, error_info *error) {
     const loaded_kernel *loaded = atomic_load(&kernel->loaded[device]);
-    if (loaded == NULL) loaded = kernel_load_once(kernel, device, error);
-    pthread_mutex_unlock(&kernel->program->lock);
+    if (loaded == NULL) {
+        pthread_mutex_lock(&kernel->program->lock);
+        loaded = atomic_load(&kernel->loaded[device]);
+        if (loaded == NULL) loaded = kernel_load_once(kernel, device, error);
+        pthread_mutex_unlock(&kernel->program->lock);
+    }
     if (loaded != NULL && loaded->function == NULL) error_copy(error, &loaded->error);
     return loaded;
 }

@@ -2,15 +2,14 @@
 #ifndef GPURT_CORE_KERNEL_H
 #define GPURT_CORE_KERNEL_H
 
-#include "core/command.h"
 #include "core/program.h"
 #include "ptx/signature.h"
 
 /* All that checking one argument takes, worked out once. */
 typedef struct param_rule {
     uint32_t offset, size;
-    uint64_t kinds;                            /* A bit for each gpurt_arg_kind that fits. */
-    binding_use uses[GPURT_ARG_OVERWRITE + 1]; /* Of a buffer, for each way to declare it. */
+    uint64_t kinds;                         /* A bit for each gpurt_arg_kind that fits. */
+    uint8_t modes[GPURT_ARG_OVERWRITE + 1]; /* The real access, for each declared one. */
 } param_rule;
 
 /* Constant once a kernel points to it. */
@@ -22,7 +21,9 @@ typedef struct loaded_kernel {
     ptx_signature signature;
     const param_rule *rules; /* NULL if it did not compile. */
     device_function *function;
+    const device *device;
     function_limits limits;
+    size_t usual_arg_count;     /* SIZE_MAX if no launch of it is usual. */
     uint32_t any_block_threads; /* Any block up to this size will do; 0 if only one shape does. */
     arena storage;
 } loaded_kernel;
@@ -34,18 +35,9 @@ struct gpurt_kernel {
     _Atomic(loaded_kernel *) loaded[];
 };
 
-COLD const loaded_kernel *kernel_load_slowly(gpurt_kernel *kernel, uint32_t device,
-                                             error_info *error);
-
 /* Compiles and loads unless that is done. If it cannot, it sets `error`, and returns as much as
  * is known of the kernel, or NULL. With no lock. */
-static inline const loaded_kernel *kernel_load(gpurt_kernel *kernel, uint32_t device,
-                                               error_info *error) {
-    const loaded_kernel *loaded =
-        atomic_load_explicit(&kernel->loaded[device], memory_order_acquire);
-    if (LIKELY(loaded != NULL && loaded->function != NULL)) return loaded;
-    return kernel_load_slowly(kernel, device, error);
-}
+const loaded_kernel *kernel_load(gpurt_kernel *kernel, uint32_t device, error_info *error);
 
 /* What a kernel really does with a buffer: the declaration, corrected by its PTX_USE_* bits. */
 uint32_t corrected_mode(uint32_t declared_kind, uint32_t use);

@@ -77,6 +77,7 @@ static void queue_abandon(gpurt_client *client, queue *queue, uint64_t from, fai
             entry->step.fault = failure_retain(cause);
         }
     }
+    if (atomic_load(&queue->abandoned_from) == NOT_ABANDONED) client_set_unusual(client);
     if (!queue_is_abandoned(queue, from)) atomic_store(&queue->abandoned_from, from);
 }
 
@@ -154,6 +155,7 @@ void late_revive(gpurt_client *client) {
             failure_release(queue->stuck_on);
             queue->stuck_on = NULL;
             atomic_store(&queue->abandoned_from, NOT_ABANDONED);
+            client->unusual--;
         }
         atomic_store(&client->stuck_since, 0);
         client_retire(client);

@@ -2,7 +2,7 @@
 
 #include "core/command.h"
 
-gpurt_status check_grid_closely(const device *device, gpurt_dim3 grid, error_info *error) {
+gpurt_status check_grid(const device *device, gpurt_dim3 grid, error_info *error) {
     if (grid.y == 0 || grid.z == 0) {
         return error_set(error, GPURT_ERROR_INVALID_ARGUMENT,
                          "the grid is (%u, %u, %u): a dimension that is not used must be 1", grid.x,
@@ -15,8 +15,9 @@ gpurt_status check_grid_closely(const device *device, gpurt_dim3 grid, error_inf
                      device->label, most.x, most.y, most.z);
 }
 
-gpurt_status check_block_closely(const device *device, const loaded_kernel *kernel,
-                                 gpurt_dim3 block, size_t shared_bytes, error_info *error) {
+gpurt_status check_block(const loaded_kernel *kernel, gpurt_dim3 block, size_t shared_bytes,
+                         error_info *error) {
+    const device *device = kernel->device;
     if (block.x == 0 || block.y == 0 || block.z == 0) {
         return error_set(error, GPURT_ERROR_INVALID_ARGUMENT,
                          "the block is (%u, %u, %u), but no dimension may be 0", block.x, block.y,

@@ -236,7 +236,7 @@ static void list_net(builder *self) {
         gpurt_handle handle = {held_id_of(bytes->target), bytes->begin - bytes->target->buffer.base,
                                size};
         out->net[out->net_count++] =
-            (binding){.handle = handle, .use = {(uint8_t)bytes->net_mode, ROLE_HANDLE, 0, 0}};
+            (binding){.handle = handle, .mode = (uint8_t)bytes->net_mode, .role = ROLE_HANDLE};
     }
 }
 

@@ -44,8 +44,7 @@ bool node_keep_bindings(node *self, command *from) {
     if (self->args == NULL) return false;
     self->arg_count = from->count;
     for (size_t i = 0; i < from->count; i++) {
-        self->args[i] =
-            (gpurt_arg){from->bindings[i].use.mode, .as.handle = from->bindings[i].handle};
+        self->args[i] = (gpurt_arg){from->bindings[i].mode, .as.handle = from->bindings[i].handle};
     }
     return true;
 }

@@ -1,5 +1,7 @@
 #include "core/queue.h"
 
+#include "core/late.h"
+
 /* With the client's lock. NULL if there is no room or no memory. */
 static queue *queue_add(gpurt_client *client, device_queue *backend) {
     queue *added = client->queue_count < QUEUE_LIMIT ? calloc(1, sizeof *added) : NULL;
@@ -130,6 +132,17 @@ gpurt_status queue_wrap(gpurt_client *client, uint32_t device, void *native, que
         error, GPURT_ERROR_LIMIT,
         "a client can wrap %d different streams at most: keep a wrapped stream, and use it again",
         QUEUE_LIMIT / 2);
+}
+
+void queue_submit_failed(gpurt_client *client, queue *queue, uint64_t sequence, const work *work,
+                         const error_info *why) {
+    /* A bare kernel either starts or does not. Other work may have been queued in part. */
+    bool is_one_call =
+        work->kind == WORK_LAUNCH && work->as.launch.budget_ms == 0 && !queue->is_foreign;
+    late_fail(client, sequence, why, !is_one_call);
+    error_info ignored = {0};
+    queue->ops->submit(queue->backend, sequence, &(struct work){.kind = WORK_NONE}, &ignored);
+    error_clear(&ignored);
 }
 
 queue *lane_take(gpurt_client *client) {

@@ -67,6 +67,18 @@ static inline void queue_publish(gpurt_client *client, queue *queue, uint64_t se
     rise_to(&client->submitted, &queue->submitted, sequence);
 }
 
+COLD void queue_submit_failed(gpurt_client *client, queue *queue, uint64_t sequence,
+                              const work *work, const error_info *why);
+
+/* With its submit lock. A failure is in the ledger before any dependant can see the command. */
+static inline gpurt_status queue_submit(gpurt_client *client, queue *queue, uint64_t sequence,
+                                        const work *work, error_info *error) {
+    gpurt_status status = queue->ops->submit(queue->backend, sequence, work, error);
+    if (UNLIKELY(status != GPURT_OK)) queue_submit_failed(client, queue, sequence, work, error);
+    queue_publish(client, queue, sequence);
+    return status;
+}
+
 /* With no client lock. False at the deadline. */
 static inline bool queue_await_submitted(gpurt_client *client, const queue *queue,
                                          uint64_t sequence, uint64_t deadline) {

@@ -95,27 +95,6 @@ static inline pool_block *block_claim(pool *pool, pool_block *block, size_t size
     return block;
 }
 
-pool_block *pool_take(pool *pool, size_t size) {
-    pool_block *block = find_block(pool, size);
-    if (block == NULL) return NULL;
-    if (block->size > pool->segment_size && block->size / LARGEST_CUT_RATIO > size) return NULL;
-    class_remove(block);
-    return block_claim(pool, block, size);
-}
-
-pool_block *pool_take_if(pool *pool, size_t size,
-                         bool (*accept)(const pool_block *block, const void *context),
-                         const void *context) {
-    for (size_t index = class_of(size); index < POOL_CLASSES; index++) {
-        for (pool_block *block = pool->classes[index]; block != NULL; block = block->next_free) {
-            if (block->size < size || !accept(block, context)) continue;
-            class_remove(block);
-            return block_claim(pool, block, size);
-        }
-    }
-    return NULL;
-}
-
 static inline void absorb_above(pool *pool, pool_block *block) {
     pool_block *gone = block->above;
     block->size += gone->size;
@@ -126,7 +105,9 @@ static inline void absorb_above(pool *pool, pool_block *block) {
 }
 
 /* Neighbours that wait for different queues stay apart, since a block remembers one point. */
-void pool_give(pool *pool, pool_block *block, point pending, uint64_t horizon) {
+static void free_block(pool *pool, pool_block *block) {
+    point pending = block->pending;
+    uint64_t horizon = pool->horizon;
     block->segment->blocks_in_use--;
     while (block->above != NULL && block->above->free_link != NULL &&
            point_cover(&pending, block->above->pending, horizon)) {
@@ -141,6 +122,58 @@ void pool_give(pool *pool, pool_block *block, point pending, uint64_t horizon) {
     }
     block->pending = pending;
     class_insert(pool, block);
+}
+
+static void free_kept(pool *pool) {
+    for (size_t index = 0; index < POOL_CLASSES; index++) {
+        if (pool->kept[index] != NULL) free_block(pool, pool->kept[index]);
+        pool->kept[index] = NULL;
+    }
+}
+
+static pool_block *take_free(pool *pool, size_t size) {
+    pool_block *block = find_block(pool, size);
+    if (block == NULL) return NULL;
+    if (block->size > pool->segment_size && block->size / LARGEST_CUT_RATIO > size) return NULL;
+    class_remove(block);
+    return block_claim(pool, block, size);
+}
+
+static NOINLINE pool_block *take_any(pool *pool, size_t size) {
+    pool_block *block = take_free(pool, size);
+    if (block != NULL) return block;
+    free_kept(pool);
+    return take_free(pool, size);
+}
+
+pool_block *pool_take(pool *pool, size_t size) {
+    pool_block **kept = &pool->kept[class_of(size)], *block = *kept;
+    if (block == NULL || block->size != size) return take_any(pool, size);
+    *kept = NULL;
+    return block;
+}
+
+pool_block *pool_take_if(pool *pool, size_t size,
+                         bool (*accept)(const pool_block *block, const void *context),
+                         const void *context) {
+    free_kept(pool);
+    for (size_t index = class_of(size); index < POOL_CLASSES; index++) {
+        for (pool_block *block = pool->classes[index]; block != NULL; block = block->next_free) {
+            if (block->size < size || !accept(block, context)) continue;
+            class_remove(block);
+            return block_claim(pool, block, size);
+        }
+    }
+    return NULL;
+}
+
+void pool_give(pool *pool, pool_block *block, point pending, uint64_t horizon) {
+    pool_block **kept = &pool->kept[class_of(block->size)], *older = *kept;
+    block->pending = pending;
+    block->user = NULL;
+    pool->horizon = horizon;
+    *kept = block;
+    if (older != NULL) free_block(pool, older);
 }
 
 const pool_block *pool_find(const pool *pool, uintptr_t address, size_t size) {
@@ -172,6 +205,7 @@ pool_block *pool_grow(pool *pool, uintptr_t address, size_t segment_size, size_t
 }
 
 void pool_detach(pool *pool, bool all, list_link *into) {
+    free_kept(pool);
     for (list_link *link = pool->segments.next, *next; link != &pool->segments; link = next) {
         next = link->next;
         pool_segment *segment = CONTAINER_OF(link, pool_segment, link);

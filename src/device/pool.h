@@ -1,5 +1,6 @@
 /* The caching allocator's books for one kind of memory on one device: segments that came from
  * the backend, cut into blocks. Free blocks sit in size classes, and join their free neighbours.
+ * The block last freed in each class is kept whole, since the same size is usually asked for next.
  * Taking and giving are O(1). It calls no backend and takes no lock.
  *
  * A block is free as soon as its owner says so, even while queued work still uses it. It then
@@ -41,6 +42,8 @@ typedef struct pool {
     pool_block *spare;
     uint64_t occupied[POOL_CLASSES / 64];
     pool_block *classes[POOL_CLASSES];
+    pool_block *kept[POOL_CLASSES]; /* To the rest of the pool, these are still in use. */
+    uint64_t horizon;
 } pool;
 
 /* `limit` is the most that will be reserved, or 0. */

@@ -31,7 +31,7 @@ void history_destroy(history *history) {
 static void add_conflicts(const history_span *uses, uint32_t mode, wait_list *waits) {
     wait_list_add(waits, uses->writer);
     if (!(mode & ACCESS_WRITE)) return;
-    wait_list_add(waits, uses->reader);
+    wait_list_add(waits, uses->latest);
     for (size_t i = 0; i < uses->other_readers.count; i++) {
         wait_list_add(waits, uses->other_readers.items[i]);
     }
@@ -44,7 +44,7 @@ void history_conflicts(history *history, const buffer_access *access, wait_list 
 }
 
 static bool is_past(const history_span *uses, uint64_t horizon) {
-    return MAX(point_sequence(span_last_use(uses)), uses->prepared_for) < horizon;
+    return MAX(point_sequence(uses->latest), uses->prepared_for) < horizon;
 }
 
 /* Without this, small accesses that slide over a large buffer would cut it up for ever. */
@@ -61,11 +61,12 @@ static void sweep(history *history, uint64_t horizon) {
 
 /* Makes way for a new latest reader. The one before is in two places until that is stamped. */
 static bool keep_reader(history_span *uses, const wait_list *waits) {
-    if (point_is_behind(uses->reader, waits->queue, waits->horizon)) return true;
-    if (!point_set_make_room(&uses->other_readers, point_queue(uses->reader), waits->horizon)) {
+    if (uses->latest == uses->writer || point_is_behind(uses->latest, waits->queue, waits->horizon))
+        return true;
+    if (!point_set_make_room(&uses->other_readers, point_queue(uses->latest), waits->horizon)) {
         return false;
     }
-    point_set_put(&uses->other_readers, uses->reader);
+    point_set_put(&uses->other_readers, uses->latest);
     return true;
 }
 
@@ -85,12 +86,12 @@ void history_prepare(history *history, const buffer_access *access, wait_list *w
 void history_stamp(history *history, const buffer_access *access, point at) {
     if (!(access->mode & ACCESS_WRITE)) {
         RANGE_MAP_EACH(range, &history->map, access->begin, access->end)
-        uses_of(range)->reader = at;
+        uses_of(range)->latest = at;
         return;
     }
     history_span *uses = uses_of(range_map_find(&history->map, access->begin));
     uses->writer = at;
-    uses->reader = POINT_NONE;
+    uses->latest = at;
     uses->other_readers.count = 0;
     while (uses->range.end < access->end) {
         range_map_absorb_next(&history->map, &uses->range, &history_spans, NULL);
@@ -101,7 +102,7 @@ bool history_last_use(const history *history, uint64_t horizon, point *out) {
     *out = POINT_NONE;
     for (const span *range = &history->first.range; range != NULL; range = range->next) {
         const history_span *uses = uses_of(range);
-        if (!point_cover(out, span_last_use(uses), horizon)) return false;
+        if (!point_cover(out, uses->latest, horizon)) return false;
         for (size_t i = 0; i < uses->other_readers.count; i++) {
             if (!point_cover(out, uses->other_readers.items[i], horizon)) return false;
         }

@@ -10,8 +10,9 @@
 typedef struct history_span {
     span range;
     point writer;
-    point reader;            /* The latest. */
-    point_set other_readers; /* Those of other queues, which most bytes never have. */
+    point latest; /* A reader, which has waited for the writer and so stands for it; else the
+                     writer. */
+    point_set other_readers; /* Earlier readers on other queues, which most bytes never have. */
     uint64_t prepared_for;   /* The command that last cut it out, which a sweep must not undo. */
 } history_span;
 
@@ -39,7 +40,7 @@ void history_destroy(history *history);
 
 /* Orders a new allocation after the work that still uses its memory for the previous owner. */
 static inline void history_inherit(history *history, point pending) {
-    history->first.writer = pending;
+    history->first.writer = history->first.latest = pending;
 }
 
 /* Adds to `waits` the work that conflicts with an access. */
@@ -57,24 +58,14 @@ static inline bool history_is_usual(const history *history, const buffer_access 
                                     uint32_t queue, uint64_t horizon) {
     const history_span *uses = (const history_span *)history->map.root;
     return uses->range.begin == access->begin && uses->range.end == access->end &&
-           point_is_behind(uses->writer, queue, horizon) &&
-           point_is_behind(uses->reader, queue, horizon) &&
+           point_is_behind(uses->latest, queue, horizon) &&
            (uses->other_readers.count == 0 || !(access->mode & ACCESS_WRITE));
 }
 
 static inline void history_stamp_usual(history *history, uint32_t mode, point at) {
     history_span *uses = (history_span *)history->map.root;
-    if (mode & ACCESS_WRITE) {
-        uses->writer = at;
-        uses->reader = POINT_NONE;
-    } else {
-        uses->reader = at;
-    }
-}
-
-/* A reader has waited for the writer, and so stands for it. */
-static inline point span_last_use(const history_span *uses) {
-    return MAX(uses->writer, uses->reader);
+    uses->latest = at;
+    if (mode & ACCESS_WRITE) uses->writer = at;
 }
 
 /* Finds one point after which nothing uses these bytes. False if that takes several. */

@@ -37,7 +37,11 @@ typedef struct taint_sheet {
 typedef taint_mark mark_rule(taint_mark old, bool exact, const void *argument);
 
 static inline void sheet_init(taint_sheet *sheet, size_t size, uint64_t *live_failures) {
-    *sheet = (taint_sheet){.live_failures = live_failures};
+    sheet->tainted_spans = 0;
+    sheet->live_failures = live_failures;
+    sheet->is_gone = false;
+    sheet->unwritten = NULL;
+    sheet->first.marks[VIEW_NOW] = sheet->first.marks[VIEW_SETTLED] = (taint_mark){0};
     range_map_init(&sheet->map, &sheet->first.range, size);
 }
 
