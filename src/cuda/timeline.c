@@ -34,10 +34,17 @@ static void drop_locked(cuda_timeline *timeline, timeline_point *point) {
     timeline->spare[point->timed] = point;
 }
 
+/* Work that follows another queue's watch is not finished until that watch has been judged: its
+ * inputs may yet turn out to have failed. */
+static bool awaits_verdict(cuda_queue *queue, uint64_t sequence) {
+    return watches_outlook_of_queue(queue, sequence, NULL) != OUTLOOK_CLEAR;
+}
+
 static CUresult poll_locked(cuda_queue *queue) {
     cuda_timeline *timeline = &queue->timeline;
     while (timeline->oldest != NULL && !timeline->oldest->unjudged) {
         timeline_point *point = timeline->oldest;
+        if (awaits_verdict(queue, point->sequence)) break;
         CUresult result = libcuda.cuEventQuery(point->event);
         if (result != CUDA_SUCCESS) return result == CUDA_ERROR_NOT_READY ? CUDA_SUCCESS : result;
         finish(queue, point->sequence);
@@ -168,6 +175,7 @@ static CUresult poll_stream_locked(cuda_queue *queue) {
     uint64_t submitted = atomic_load_explicit(&timeline->submitted, memory_order_acquire);
     CUresult result = poll_locked(queue);
     if (result != CUDA_SUCCESS || timeline->oldest != NULL) return result;
+    if (awaits_verdict(queue, submitted)) return CUDA_ERROR_NOT_READY;
     result = timeline_check_capture(queue);
     if (result == CUDA_SUCCESS) result = libcuda.cuStreamQuery(queue->stream);
     if (result != CUDA_SUCCESS) return result;
