@@ -481,7 +481,8 @@ GPURT_API gpurt_status gpurt_capture_last_node(gpurt_stream *stream, uint32_t *o
  * later replays. A launch's `indirect` buffers follow its arguments; a copy has its
  * destination and its source; a fill, a taint or an untaint has one buffer.
  * If the call would now be refused, that is the status, and replays refuse it too
- * until it is set right. If there is no such node or argument, nothing changes. */
+ * until it is set right. If there is no such node or argument, nothing changes.
+ * If there is no memory to keep the change, every later replay is refused. */
 GPURT_API gpurt_status gpurt_graph_set_args(gpurt_graph *graph, uint32_t node, size_t first,
                                             const gpurt_arg *args, size_t count);
 GPURT_API gpurt_status gpurt_graph_set_grid(gpurt_graph *graph, uint32_t node, gpurt_dim3 grid);

@@ -15,6 +15,7 @@ struct gpurt_graph {
     size_t node_count, track_count;
     plan *plan;
     bool is_planned;
+    atomic_bool has_lost_change; /* For lack of memory. Its nodes are not what was asked for. */
 };
 
 static void graph_detach(object *self) {
@@ -135,13 +136,19 @@ COLD static void graph_refuse(gpurt_graph *graph, const error_info *fault) {
     }
 }
 
+static gpurt_status check_up_to_date(const gpurt_graph *graph, error_info *error) {
+    if (!atomic_load(&graph->has_lost_change)) return GPURT_OK;
+    return error_set(error, GPURT_ERROR_OUT_OF_MEMORY,
+                     "there was no memory to keep a change to the graph: capture it again");
+}
+
 gpurt_status gpurt_graph_launch(gpurt_stream *stream, gpurt_graph *graph) {
     if (graph == NULL) return call_fail_null("the graph");
     error_info error = {0};
     gpurt_client *client = graph->object.client;
     if (!client_enter(client, &error)) return error_publish(&error);
     if (object_check_client((object *)stream, client, "the stream", &error) == GPURT_OK &&
-        check_not_in_callback(&error) == GPURT_OK) {
+        check_not_in_callback(&error) == GPURT_OK && check_up_to_date(graph, &error) == GPURT_OK) {
         return client_return(client, graph_replay(graph, stream, &error), &error);
     }
     graph_refuse(graph, &error);
@@ -187,19 +194,28 @@ static gpurt_status check_change(const gpurt_graph *graph, const change *change,
                : check_buffer_list(change->args, change->count, "argument", error);
 }
 
+/* A replay with the old arguments would pass for one with the new. No replay will know of the
+ * outputs that the change names, so they fail now. */
+COLD static gpurt_status lose_change(gpurt_graph *graph, const change *change, error_info *error) {
+    atomic_store(&graph->has_lost_change, true);
+    check_up_to_date(graph, error);
+    command_refuse_args(&graph->nodes[change->node]->command, change->args, change->count, error);
+    return error->status;
+}
+
 /* With the graph's lock. Its failure is published already, or else in `error`. */
 static gpurt_status apply_change(gpurt_graph *graph, const change *change, error_info *error) {
     gpurt_client *client = graph->object.client;
     node *old = graph->nodes[change->node], *fresh = NULL;
     gpurt_arg *args = calloc(old->arg_count + 1, sizeof *args);
-    if (args == NULL) return error_no_memory(error);
+    if (args == NULL) return lose_change(graph, change, error);
     for (size_t i = 0; i < old->arg_count; i++) {
         args[i] =
             i - change->first < change->count ? change->args[i - change->first] : old->args[i];
     }
     gpurt_status status = capture_again(old, args, change->grid, &fresh);
     free(args);
-    if (fresh == NULL) return status;
+    if (fresh == NULL) return lose_change(graph, change, error);
 
     client_lock(client);
     graph->nodes[change->node] = fresh;
