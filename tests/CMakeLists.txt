@@ -12,8 +12,14 @@ target_include_directories(test_runner PUBLIC .)
 target_include_directories(test_runner SYSTEM PUBLIC "${GPURT_CMOCKA_INCLUDE_DIR}")
 target_link_libraries(test_runner PUBLIC "${GPURT_CMOCKA_LIBRARY}")
 
+add_library(scarce_heap OBJECT support/scarce_heap.c)
+target_include_directories(scarce_heap PUBLIC .)
+foreach(name malloc calloc realloc aligned_alloc posix_memalign strdup strndup mmap pthread_create)
+  target_link_options(scarce_heap INTERFACE LINKER:--wrap=${name})
+endforeach()
+
 foreach(folder double harness base taint order ptx jit native device cuda host
-               conformance concurrency instructions kernels fuzz)
+               conformance concurrency faults instructions kernels fuzz)
   if(EXISTS "${CMAKE_CURRENT_SOURCE_DIR}/${folder}/CMakeLists.txt")
     add_subdirectory(${folder})
   endif()

@@ -15,22 +15,26 @@ bool in_child(void) {
     return getenv(CHILD_MARK) != NULL;
 }
 
-void run_case_in_child(const char *name, const char *const *settings, size_t count) {
+pid_t child_start_with(const char *const *settings, size_t count) {
     char *program = realpath("/proc/self/exe", NULL);
     assert_non_null(program);
     assert_true(count <= MAX_SETTINGS);
     const char *argv[MAX_SETTINGS + 5] = {"env", CHILD_MARK "=1"};
     for (size_t i = 0; i < count; i++) argv[2 + i] = settings[i];
     argv[2 + count] = program;
-    argv[3 + count] = name;
+    argv[3 + count] = test_name();
 
     pid_t child = 0;
-    int status = 0;
     fflush(stdout);
     assert_int_equal(posix_spawnp(&child, argv[0], NULL, NULL, (char *const *)argv, environ), 0);
-    assert_int_equal(waitpid(child, &status, 0), child);
     free(program);
-    assert_int_equal(status, 0);
+    return child;
+}
+
+int child_wait(pid_t child) {
+    int status = 0;
+    assert_int_equal(waitpid(child, &status, 0), child);
+    return status;
 }
 
 const char *folder_create(void) {

@@ -10,7 +10,6 @@ gpurt_unit_test(cuda loading.c)
 target_link_libraries(cuda_loading PRIVATE cuda_double)
 
 gpurt_unit_test(cuda backend.c budgets.c failures.c fixture.c graphs.c guest.c
-                scarce_heap.c timeline.c transfers.c)
-target_link_libraries(cuda_backend PRIVATE cuda_double)
-target_link_options(cuda_backend PRIVATE LINKER:--wrap=malloc,--wrap=calloc,--wrap=realloc)
+                timeline.c transfers.c)
+target_link_libraries(cuda_backend PRIVATE cuda_double scarce_heap)
 gpurt_embed(cuda_backend test_kernels kernels.ptx)

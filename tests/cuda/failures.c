@@ -1,6 +1,6 @@
 /* Lost GPUs, and driver calls and allocations that fail. */
 #include "fixture.h"
-#include "scarce_heap.h"
+#include "support/scarce_heap.h"
 
 static void expect_loss_of(int gpu, size_t index) {
     assert_true(index < rig.heard_count);

@@ -57,9 +57,9 @@ static void release_possessions(fixture *f) {
 
 static void finish(fixture *f) {
     gates_finish(f);
-    assert_ok(gpurt_client_sync(f->client));
+    assert_status(gpurt_client_sync(f->client), f->last_sync);
     release_possessions(f);
-    assert_ok(gpurt_client_sync(f->client));
+    assert_status(gpurt_client_sync(f->client), f->last_sync);
     gpurt_stats left = stats_of(f);
     gpurt_client_destroy(f->client);
     if (--open_fixtures == 0) backend_assert_clean();
@@ -77,6 +77,13 @@ fixture *fixture_open(const gpurt_client_desc *desc) {
 
 void fixture_close(fixture *f) {
     finish(f);
+    free(f);
+}
+
+void fixture_abandon(fixture *f) {
+    gpurt_client_destroy(f->client);
+    open_fixtures--;
+    release_possessions(f);
     free(f);
 }
 

@@ -47,6 +47,7 @@ typedef struct fixture {
     gpurt_stream *work, *reader; /* Both on device 0. */
     gpurt_client_desc desc;      /* What the client was made from. */
     bool one_queue;              /* The streams share a device queue. */
+    gpurt_status last_sync;      /* What closing expects of a sync: set it on losing a device. */
     struct possession *possessions;
     struct gate *gates;
 } fixture;
@@ -56,6 +57,8 @@ fixture *fixture_open(const gpurt_client_desc *desc);
 /* Frees what the fixture made, then fails if a buffer or a failure is still alive. Closing the
  * last one also fails if the double saw a broken rule or still holds a resource. */
 void fixture_close(fixture *f);
+/* Destroys the client first, as it stands, and checks nothing. */
+void fixture_abandon(fixture *f);
 /* Starts again with a new client. The backend and the queues stay as they were, unless `desc`
  * chooses them. */
 void fixture_reopen(fixture *f, const gpurt_client_desc *desc);

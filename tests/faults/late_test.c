@@ -1,0 +1,227 @@
+/* Failures that become known after later work has been queued. */
+#include <pthread.h>
+
+#include "faults/steps.h"
+
+SCENARIO(f02_dependants_queued_earlier_carry_a_late_failure_as_hops) {
+    gpurt_handle a = buffer_of(f, 1), b = buffer_of(f, 2), c = buffer_of(f, 3);
+    gpurt_handle beside = buffer_of(f, 10), beside_end = buffer_of(f, 0);
+    gpurt_stream *other = new_stream(f, 0);
+    mishap late = mishap_prepare(f);
+    assert_ok(increment(f, f->work, beside));
+    assert_ok(mishap_launch(f, f->work, &late, a));
+    assert_ok(add(f, f->work, a, b, 1));
+    assert_ok(add(f, f->work, beside, beside_end, 100));
+    assert_ok(gpurt_copy(other, c, b));
+    assert_ok(gpurt_check(LIST_OF(gpurt_handle, a, b, c)));
+    mishap_happen(f, &late);
+
+    assert_failure(f, c, late.text, late.cause, 2);
+    assert_int_equal(occurrences(gpurt_error_message(), "skipped `"), 2);
+    assert_failure(f, b, "skipped `add`", late.cause, 1);
+    assert_failure(f, a, "caused by `scribble_and_", late.cause, 0);
+    assert_int_equal(failure_of(b).id, failure_of(a).id);
+    assert_int_equal(failure_of(c).id, failure_of(a).id);
+    assert_reads(f->reader, beside_end, 111);
+    assert_int_equal(stats_of(f).failed, 1);
+    assert_ok(gpurt_stream_sync(f->work));
+}
+
+SCENARIO(f02_an_overwrite_queued_after_it_is_clean) {
+    gpurt_handle a = buffer_of(f, 1, 1), before = buffer_of(f, 0), after = buffer_of(f, 0);
+    mishap late = mishap_prepare(f);
+    assert_ok(mishap_launch(f, f->work, &late, a));
+    assert_ok(add(f, f->work, words(a, 0, 1), before, 1));
+    assert_ok(set(f, f->work, words(a, 0, 1), 7));
+    assert_ok(add(f, f->work, words(a, 0, 1), after, 1));
+    mishap_happen(f, &late);
+
+    assert_reads(f->reader, words(a, 0, 1), 7);
+    assert_reads(f->reader, after, 8);
+    assert_failure(f, before, late.text, late.cause, 1);
+    assert_failure(f, words(a, 1, 1), late.text, late.cause, 0);
+}
+
+SCENARIO(f02_a_refusal_queued_after_it_stays_and_is_touched) {
+    gpurt_handle a = buffer_of(f, 1), clean = buffer_of(f, 2);
+    mishap late = mishap_prepare(f);
+    assert_ok(mishap_launch(f, f->work, &late, a));
+    assert_status(
+        gpurt_launch(f->work, NULL, NULL, LIST_OF(gpurt_arg, gpurt_out(a), gpurt_out(clean))),
+        GPURT_ERROR_INVALID_ARGUMENT);
+    uint64_t refusal = failure_of(a).id;
+    mishap_happen(f, &late);
+
+    assert_failure(f, a, "NULL", GPURT_ERROR_INVALID_ARGUMENT, 0);
+    assert_int_equal(failure_of(a).id, refusal);
+    assert_false(failure_of(a).untouched);
+    assert_status(gpurt_untaint(f->work, a, refusal, 0), GPURT_ERROR_INVALID_STATE);
+    take_back(f, clean);
+    assert_reads(f->reader, clean, 2);
+}
+
+SCENARIO(f02_what_ran_is_not_untouched_but_what_was_skipped_is) {
+    gpurt_handle a = buffer_of(f, 1), ran = buffer_of(f, 2), skipped = buffer_of(f, 3);
+    mishap late = mishap_prepare(f);
+    assert_ok(mishap_launch(f, f->work, &late, a));
+    assert_ok(add(f, f->work, a, ran, 100));
+    mishap_happen(f, &late);
+    assert_status(wait_one(ran, GPURT_FOREVER), GPURT_TAINTED);
+    assert_skipped(add(f, f->work, a, skipped, 100));
+
+    assert_false(failure_of(a).untouched);
+    assert_false(failure_of(ran).untouched);
+    assert_status(gpurt_untaint(f->work, ran, failure_of(ran).id, 0), GPURT_ERROR_INVALID_STATE);
+    take_back(f, skipped);
+    assert_reads(f->reader, skipped, 3);
+    assert_ok(gpurt_untaint(f->work, a, failure_of(a).id, GPURT_UNTAINT_FORCE));
+    assert_reads(f->reader, a, -1);
+}
+
+SCENARIO(f02_an_untaint_made_before_it_was_known_does_not_hide_it) {
+    gpurt_handle a = buffer_of(f, 1), b = buffer_of(f, 2), from_a = buffer_of(f, 3);
+    mishap late = mishap_prepare(f);
+    assert_ok(mishap_launch(f, f->work, &late, a));
+    assert_ok(add(f, f->work, a, b, 1));
+    assert_status(gpurt_launch(f->work, NULL, NULL, LIST_OF(gpurt_arg, gpurt_out(a), gpurt_out(b))),
+                  GPURT_ERROR_INVALID_ARGUMENT);
+    take_back(f, a);
+    take_back(f, b);
+    assert_ok(add(f, f->work, a, from_a, 1));
+    mishap_happen(f, &late);
+
+    assert_fails(f->reader, from_a, "failure #");
+    assert_fails(f->reader, a, "failure #");
+    assert_fails(f->reader, b, "failure #");
+    assert_false(failure_of(a).untouched);
+    assert_false(failure_of(b).untouched);
+}
+
+DEVICE_TEST(f02_a_late_failure_reaches_the_replays_queued_behind_it) {
+    gpurt_handle a = buffer_of(f, 1), b = buffer_of(f, 0), beside = buffer_of(f, 0);
+    gpurt_stream *recorded = begin_capture(f);
+    assert_ok(add(f, recorded, a, b, 1));
+    assert_ok(increment(f, recorded, beside));
+    gpurt_graph *graph = end_capture(f, recorded);
+    assert_ok(gpurt_graph_launch(f->work, graph));
+
+    mishap late = mishap_prepare(f);
+    assert_ok(mishap_launch(f, f->work, &late, a));
+    assert_ok(gpurt_graph_launch(f->work, graph));
+    mishap_happen(f, &late);
+    assert_failure(f, b, late.text, late.cause, 1);
+    assert_false(failure_of(b).untouched);
+    assert_reads(f->reader, beside, 2);
+}
+
+/* ---- A read among other threads' work */
+
+typedef struct reading {
+    gpurt_stream *stream;
+    gpurt_handle from;
+    int32_t value;
+    gpurt_status status;
+    pthread_t thread;
+} reading;
+
+static void *read_word(void *user) {
+    reading *self = user;
+    self->status = gpurt_read(self->stream, self->from, &self->value, sizeof self->value);
+    return NULL;
+}
+
+/* Nothing shows when the read has taken its place. So it gets a head start, and a longer one
+ * whenever the outcome is that of a read that came second. */
+enum { LONGEST_HEAD_START_MS = 10000 };
+
+static void reading_start(reading *self, long head_start_ms) {
+    assert_true(head_start_ms < LONGEST_HEAD_START_MS);
+    assert_int_equal(pthread_create(&self->thread, NULL, read_word, self), 0);
+    sleep_ms(head_start_ms);
+}
+
+DEVICE_TEST(a_read_of_a_late_failure_is_not_healed_by_a_later_overwrite) {
+    gpurt_handle a = buffer_of(f, 1);
+    gpurt_stream *other = new_stream(f, 0);
+    for (long head_start_ms = AMPLE_MS;; head_start_ms *= 4) {
+        mishap late = mishap_prepare(f);
+        assert_ok(mishap_launch(f, f->work, &late, a));
+        reading early = {.stream = f->reader, .from = a};
+        reading_start(&early, head_start_ms);
+        atomic_store(late.duration.value, (int)head_start_ms * 4);
+        gate_open_soon(late.gate);
+        /* On CUDA it may be refused, for being stuck behind the kernel. */
+        set(f, other, a, 7);
+        assert_int_equal(pthread_join(early.thread, NULL), 0);
+        await_recovery(f);
+        if (early.status == GPURT_TAINTED) {
+            assert_int_equal(early.value, 0);
+            return;
+        }
+        assert_ok(early.status);
+        assert_int_equal(early.value, 7);
+    }
+}
+
+DEVICE_TEST(a_read_of_good_bytes_is_not_failed_by_a_later_taint) {
+    gpurt_handle a = buffer_of(f, 1);
+    for (long head_start_ms = AMPLE_MS;; head_start_ms *= 4) {
+        gate *held = settle_and_gate(f, f->work);
+        assert_ok(set(f, f->work, a, 7));
+        reading early = {.stream = f->reader, .from = a};
+        reading_start(&early, head_start_ms);
+        assert_ok(gpurt_taint(f->work, a, "too late for the read"));
+        gate_open(held);
+        assert_int_equal(pthread_join(early.thread, NULL), 0);
+        assert_fails(f->reader, a, "too late for the read");
+        if (early.status == GPURT_TAINTED) continue;
+        assert_ok(early.status);
+        assert_int_equal(early.value, 7);
+        return;
+    }
+}
+
+/* ---- The full journal */
+
+enum { JOURNAL_ENTRIES = 1 << 14, FLOOD = JOURNAL_ENTRIES + 1000 };
+
+typedef struct flood {
+    fixture *f;
+    gpurt_stream *stream;
+    gpurt_handle counter;
+    atomic_int calls, failures;
+} flood;
+
+static void *flood_with_launches(void *user) {
+    flood *self = user;
+    for (; self->calls < FLOOD; self->calls++)
+        self->failures += increment(self->f, self->stream, self->counter) != GPURT_OK;
+    return NULL;
+}
+
+/* The flood's own work finishes, but cannot leave the journal before the work behind the gate. */
+TEST(a_full_journal_holds_callers_back_and_forgets_nothing) {
+    fixture *f = fixture_open(NULL);
+    gpurt_handle a = buffer_of(f, 1), b = buffer_of(f, 0);
+    flood many = {.f = f, .stream = new_stream(f, 0), .counter = buffer_of(f, 0)};
+    mishap late = mishap_prepare(f);
+    assert_ok(mishap_launch(f, f->work, &late, a));
+    assert_ok(add(f, f->work, a, b, 1));
+    pthread_t thread;
+    assert_int_equal(pthread_create(&thread, NULL, flood_with_launches, &many), 0);
+    while (many.calls < JOURNAL_ENTRIES - 1000) sleep_ms(1);
+    sleep_ms(4L * AMPLE_MS);
+    assert_true(many.calls < JOURNAL_ENTRIES);
+    assert_ok(check_one(b));
+
+    atomic_store(late.duration.value, INT32_MAX);
+    gate_open(late.gate);
+    assert_int_equal(pthread_join(thread, NULL), 0);
+    assert_int_equal(many.failures, 0);
+    assert_reads(f->reader, many.counter, FLOOD);
+    assert_fails(f->reader, b, "caused by `scribble_and_");
+    assert_int_equal(failure_of(b).cause, late.cause);
+    atomic_store(late.duration.value, 0);
+    await_recovery(f);
+    fixture_close(f);
+}

@@ -1,0 +1,103 @@
+/* CUDA cannot stop a kernel that overruns its budget. */
+#include "double/double.h"
+#include "faults/steps.h"
+
+#define STUCK "still running"
+
+/* Loading a module may wait for the whole GPU, so it comes first. */
+static dial prepare(fixture *f) {
+    dial told = new_dial(f);
+    assert_ok(gpurt_kernel_compile(suite_kernel(f, "store_when_told"), 0));
+    gate_open(settle_and_gate(f, f->work));
+    assert_ok(gpurt_client_sync(f->client));
+    return told;
+}
+
+static void recover(fixture *f, dial told) {
+    atomic_store(told.value, 9);
+    await_recovery(f);
+}
+
+DEVICE_TEST(f03_what_is_stuck_behind_a_kernel_times_out_and_the_rest_goes_on) {
+    gpurt_handle out = buffer_of(f, 0), earlier = buffer_of(f, 0), behind = buffer_of(f, 0);
+    gpurt_handle follower = buffer_of(f, 0), beside = buffer_of(f, 0), later = buffer_of(f, 0);
+    gpurt_stream *following = new_stream(f, 0), *free_stream = new_stream(f, 0);
+    gpurt_event *event = new_event(f, 0);
+    dial told = prepare(f);
+    gate *held = gate_close(f, f->work);
+    assert_ok(set(f, f->work, earlier, 1));
+    assert_ok(store_when_told(f, f->work, out, told, 1));
+    assert_ok(set(f, f->work, behind, 2));
+    assert_ok(gpurt_event_record(event, f->work));
+    assert_ok(gpurt_stream_wait_event(following, event));
+    assert_ok(set(f, following, follower, 3));
+    assert_ok(set(f, free_stream, beside, 4));
+    gate_open(held);
+
+    assert_failure(f, follower, STUCK, GPURT_ERROR_TIMEOUT, 0);
+    assert_failure(f, behind, STUCK, GPURT_ERROR_TIMEOUT, 0);
+    assert_failure(f, out, "caused by `store_when_told`", GPURT_ERROR_TIMEOUT, 0);
+    assert_int_equal(failure_of(follower).id, failure_of(out).id);
+    assert_false(failure_of(behind).untouched);
+    assert_error(gpurt_stream_sync(f->work), GPURT_ERROR_TIMEOUT, "store_when_told");
+    assert_status(gpurt_event_sync(event), GPURT_ERROR_TIMEOUT);
+    assert_status(gpurt_client_sync(f->client), GPURT_ERROR_TIMEOUT);
+
+    assert_reads(f->reader, earlier, 1);
+    assert_reads(f->reader, beside, 4);
+    assert_ok(gpurt_stream_sync(free_stream));
+    assert_ok(add(f, f->work, beside, later, 1));
+    assert_reads(f->work, later, 5);
+    assert_int_equal(stats_of(f).failed, 1);
+    recover(f, told);
+}
+
+SCENARIO(f03_a_stuck_kernels_output_cannot_be_healed_until_it_ends) {
+    gpurt_handle out = buffer_of(f, 0);
+    dial told = prepare(f);
+    assert_ok(store_when_told(f, f->work, out, told, 1));
+    assert_fails(f->reader, out, STUCK);
+    set(f, f->work, out, 1);
+    assert_fails(f->reader, out, STUCK);
+    write_values(f->reader, out, 2);
+    assert_fails(f->reader, out, STUCK);
+
+    recover(f, told);
+    assert_fails(f->reader, out, STUCK);
+    assert_ok(set(f, f->work, out, 3));
+    assert_reads(f->reader, out, 3);
+    assert_ok(gpurt_stream_sync(f->work));
+}
+
+SCENARIO(f03_a_stuck_kernels_memory_is_not_reused_until_it_ends) {
+    gpurt_handle out = buffer_of(f, 0), fresh[8];
+    const int32_t *address = address_of(out);
+    dial told = prepare(f);
+    assert_ok(store_when_told(f, f->work, out, told, 1));
+    assert_fails(f->reader, out, STUCK);
+    assert_ok(gpurt_free(out));
+    gpurt_client_trim(f->client);
+    for (size_t i = 0; i < COUNT_OF(fresh); i++) {
+        fresh[i] = buffer_of(f, 5);
+        assert_ptr_not_equal(address_of(fresh[i]), address);
+        assert_reads(f->reader, fresh[i], 5);
+    }
+    recover(f, told);
+    for (size_t i = 0; i < COUNT_OF(fresh); i++) assert_reads(f->reader, fresh[i], 5);
+    assert_int_equal(stats_of(f).live_failures, 0);
+}
+
+/* Nobody has noticed the overrun when the client is destroyed. */
+TEST(f03_destroying_a_client_does_not_wait_for_a_stuck_kernel) {
+    fixture *f = fixture_open(NULL);
+    gpurt_handle out = buffer_of(f, 0);
+    dial told = prepare(f);
+    assert_ok(store_when_told(f, f->work, out, told, 1));
+    fixture_abandon(f);
+
+    /* The kernel still has its memory: ending it harms nobody. */
+    atomic_store(told.value, 9);
+    if (backend_under_test() != ON_DOUBLE) return;
+    DRIVER_FUNCTION(cuda_double_finish)();
+    assert_int_equal(DRIVER_FUNCTION(cuda_double_violation_count)(), 0);
+}
