@@ -122,14 +122,17 @@ static void entry_commit(gpurt_client *client, const command *cmd, journal_entry
     client->usual_until = has_room && client->unusual == 0 ? client->retire_at : 0;
 }
 
-/* Journals a command that will not run. Its outputs take the failure of its inputs, or else
- * `cause`, which this takes over. */
+/* Journals a command that will not run. Its outputs take `cause`, which this takes over. It has no
+ * place in the order, so no wait for its outputs covers its inputs: the journal must forget those,
+ * or a late failure of theirs would overturn an answer that was final. */
 static gpurt_status turn_away(gpurt_client *client, const command *cmd, journal_entry *entry,
                               failure *cause, ticket *ticket, const error_info *error) {
     if (!writes_anything(&entry->step)) {
         failure_release(cause);
         return error->status;
     }
+    buffer_access *accesses = journal_next_accesses(&client->journal);
+    for (size_t i = 0; i < entry->step.count; i++) accesses[i].mode &= ACCESS_WRITE;
     entry->step.fault = cause;
     entry->eventful = true;
     entry_commit(client, cmd, entry, ticket);
@@ -156,9 +159,7 @@ static gpurt_status skip(gpurt_client *client, const command *cmd, journal_entry
     if (!cmd->type->is_launch && !writes_anything(&entry->step)) return GPURT_TAINTED;
     client->stats.skipped++;
     error_prefix(error, "skipped `%s`: ", cmd->name);
-    bool is_doom = found->carried == found->access->buffer->doom;
-    return turn_away(client, cmd, entry, is_doom ? finding_pass_on(found, cmd->name, false) : NULL,
-                     ticket, error);
+    return turn_away(client, cmd, entry, finding_pass_on(found, cmd->name, false), ticket, error);
 }
 
 /* It joins the work that a lost or stuck device has failed. */
@@ -210,8 +211,6 @@ COLD static gpurt_status consult(gpurt_client *client, const command *cmd, journ
 
     if (error->status == GPURT_ERROR_INVALID_HANDLE) {
         /* A bad handle is a bug of its own, which a tainted input must not hide. */
-        buffer_access *accesses = journal_next_accesses(&client->journal);
-        for (size_t i = 0; i < step->count; i++) accesses[i].mode &= ACCESS_WRITE;
         return refuse(client, cmd, entry, ticket, error);
     }
     finding found = ledger_find_doom(step->accesses, step->count);
@@ -309,6 +308,8 @@ gpurt_status command_register(gpurt_client *client, gpurt_stream *stream, comman
     if (status == GPURT_OK && ticket->queue != NULL) {
         status = take_place(client, stream, cmd, entry, ticket, error);
     }
-    if (status == GPURT_OK) entry_commit(client, cmd, entry, ticket);
+    /* A launch of no threads changes nothing now and, like work that is turned away, nor later. */
+    bool is_empty = ticket->queue == NULL && cmd->step_kind == STEP_CONSULT;
+    if (status == GPURT_OK && !is_empty) entry_commit(client, cmd, entry, ticket);
     return status;
 }

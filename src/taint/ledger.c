@@ -155,6 +155,7 @@ static void heal_outputs(ledger_view view, const ledger_step *step) {
 static bool apply_batch(ledger_view view, const ledger_step *batch) {
     for (size_t i = 0; i < batch->as.batch.count; i++) {
         ledger_step step = batch->as.batch.steps[i];
+        if (step.kind == STEP_CONSULT) continue;
         step.fault = batch->fault;
         step.ran = step.ran && batch->ran;
         ledger_apply(view, &step);

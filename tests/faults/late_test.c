@@ -97,6 +97,36 @@ SCENARIO(f02_an_untaint_made_before_it_was_known_does_not_hide_it) {
     assert_false(failure_of(b).untouched);
 }
 
+static gpurt_status add_nothing(fixture *f, gpurt_stream *stream, gpurt_handle in,
+                                gpurt_handle out) {
+    return launch(stream, suite_kernel(f, "store_at"), 0, gpurt_out(out), gpurt_in(in),
+                  gpurt_i32(0));
+}
+
+/* No wait for their outputs covers their inputs, and a wait's answer is final. */
+SCENARIO(f02_it_spares_the_outputs_of_work_that_was_never_queued) {
+    gpurt_handle a = buffer_of(f, 1), bad = buffer_of(f, 0);
+    gpurt_handle of_empty = buffer_of(f, 2), of_replay = buffer_of(f, 3), of_skip = buffer_of(f, 4);
+    gpurt_stream *recorded = begin_capture(f);
+    assert_ok(add_nothing(f, recorded, a, of_replay));
+    gpurt_graph *empty = end_capture(f, recorded);
+    assert_ok(gpurt_graph_launch(f->work, empty));
+    assert_ok(gpurt_taint(f->work, bad, "a bad batch"));
+
+    mishap late = mishap_prepare(f);
+    assert_ok(mishap_launch(f, f->work, &late, a));
+    assert_ok(add_nothing(f, f->work, a, of_empty));
+    assert_ok(gpurt_graph_launch(f->work, empty));
+    assert_skipped(launch(f->work, NULL, 1, gpurt_in(a), gpurt_in(bad), gpurt_out(of_skip)));
+    take_back(f, of_skip);
+    mishap_happen(f, &late);
+
+    assert_failure(f, a, late.text, late.cause, 0);
+    assert_reads(f->reader, of_empty, 2);
+    assert_reads(f->reader, of_replay, 3);
+    assert_reads(f->reader, of_skip, 4);
+}
+
 DEVICE_TEST(f02_a_late_failure_reaches_the_replays_queued_behind_it) {
     gpurt_handle a = buffer_of(f, 1), b = buffer_of(f, 0), beside = buffer_of(f, 0);
     gpurt_stream *recorded = begin_capture(f);
