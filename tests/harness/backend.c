@@ -48,7 +48,7 @@ void backend_verify(void) {
         fail_msg("libcuda.so.1 is not the double: put the double's folder on LD_LIBRARY_PATH");
 }
 
-static unsigned long number_from_environment(const char *name, unsigned long otherwise) {
+unsigned long number_from_environment(const char *name, unsigned long otherwise) {
     const char *text = getenv(name);
     if (text == NULL) return otherwise;
     char *end = NULL;

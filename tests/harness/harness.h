@@ -32,6 +32,8 @@ test_backend backend_under_test(void);
 const char *backend_devices(void);
 /* How many calls the double has received. 0 on the other backends. */
 uint64_t driver_calls(void);
+/* Fails unless the variable is unset or a number from 1 up. */
+unsigned long number_from_environment(const char *name, unsigned long otherwise);
 /* Copies as a library such as cuBLAS would, in an external launch. False if that fails. */
 bool native_copy(void *native_stream, void *to, const void *from, size_t size);
 

@@ -1,0 +1,16 @@
+/* What the kernels, their launches and the oracle have to agree on. */
+#ifndef GPURT_TESTS_MODEL_MIX_H
+#define GPURT_TESTS_MODEL_MIX_H
+
+#define MIX(digest, byte) (((digest) ^ (byte)) * 2654435761U + 1U)
+
+typedef struct mix_plan {
+    unsigned source_size, both_size, target_size;
+    unsigned traps;
+} mix_plan;
+
+typedef struct mix_addresses {
+    unsigned long long of[3];
+} mix_addresses;
+
+#endif
