@@ -50,13 +50,8 @@ DEVICE_TEST(f01_a_store_past_either_end_of_a_slice_is_a_fault) {
 }
 
 DEVICE_TEST(f01_a_load_from_a_wild_pointer_is_a_fault) {
-    gpurt_handle out = buffer_of(f, 0);
-    assert_ok(launch_suspect(f, f->work, "load_from_address", out, buffer_of(f, 1), 0x40));
-    assert_failure(f, out, "load of 4 bytes at address 0x40, which is in no buffer",
-                   GPURT_ERROR_FAULT, 0);
-    assert_contains(gpurt_error_message(), "caused by `load_from_address`");
-    assert_contains(gpurt_error_message(), line_of(f, "wild load"));
-    assert_contains(gpurt_error_message(), CULPRIT);
+    assert_caught(f, (fault){"load_from_address", 0, 0x40, "wild load",
+                             .report = "load of 4 bytes at address 0x40, which is in no buffer"});
 }
 
 DEVICE_TEST(f01_shared_and_local_overruns_are_faults) {

@@ -11,7 +11,7 @@ __global__ void store_at(int *out, const int *in, int index) {
 }
 
 __global__ void load_from_address(int *out, const int *in, int address) {
-    if (is_culprit()) *out = *(int *)(size_t)address + *in; // wild load
+    if (is_culprit()) *out = *(address ? (const int *)(size_t)address : in); // wild load
 }
 
 __global__ void load_at_byte(int *out, const int *in, int offset) {

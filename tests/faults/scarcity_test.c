@@ -38,7 +38,13 @@ static void fail_allocation(uint64_t nth) {
     heap_countdown = nth;
 }
 
+static void fail_allocations_from(uint64_t nth) {
+    heap_countdown = nth;
+    heap_stays_empty = true;
+}
+
 static bool withdraw_allocation(void) {
+    heap_stays_empty = false;
     return atomic_exchange(&heap_countdown, 0) > 0;
 }
 
@@ -46,6 +52,11 @@ static const sabotage no_memory = {fail_allocation, withdraw_allocation, GPURT_E
 
 TEST(f06_each_host_allocation_may_fail) {
     sabotage_each_in_turn(no_memory, (tour_plan){0});
+}
+
+TEST(f06_host_memory_may_run_out_for_good_at_any_point) {
+    sabotage_each_in_turn((sabotage){fail_allocations_from, withdraw_allocation, no_memory.cause},
+                          (tour_plan){0});
 }
 
 TEST(f06_each_host_allocation_may_fail_in_checked_mode) {

@@ -8,12 +8,14 @@
 #include <sys/mman.h>
 
 _Atomic uint64_t heap_countdown;
+atomic_bool heap_stays_empty;
 
 static bool runs_out(void) {
     uint64_t left = heap_countdown;
     while (left > 0 && !atomic_compare_exchange_weak(&heap_countdown, &left, left - 1)) continue;
-    if (left == 1) errno = ENOMEM;
-    return left == 1;
+    bool fails = left == 1 || (left == 0 && heap_stays_empty);
+    if (fails) errno = ENOMEM;
+    return fails;
 }
 
 /* The linker insists on default visibility when a sanitizer's library names the same functions. */

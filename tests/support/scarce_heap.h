@@ -9,5 +9,7 @@
 /* Counts down with each request for memory or a thread, on any thread. The one that takes it to 0
  * fails. */
 __attribute__((visibility("default"))) extern _Atomic uint64_t heap_countdown;
+/* While this is set, so does every request after it. */
+__attribute__((visibility("default"))) extern atomic_bool heap_stays_empty;
 
 #endif
