@@ -49,9 +49,11 @@ bool node_keep_bindings(node *self, command *from) {
     return true;
 }
 
-/* Makes a handle to a buffer that the node holds outlast that buffer's gpurt_free. */
+/* Makes a handle to a buffer that the node holds outlast that buffer's gpurt_free. One that is
+ * stale already stays so, though another node may hold its buffer. */
 static void make_lasting(const gpurt_client *client, gpurt_handle *handle) {
-    if (allocation_find(client, (handle->id & ~HANDLE_OVERRUN) | HANDLE_HELD) != NULL) {
+    uint64_t id = handle->id & ~HANDLE_OVERRUN;
+    if (allocation_find(client, id) != NULL && allocation_find(client, id | HANDLE_HELD) != NULL) {
         handle->id |= HANDLE_HELD;
     }
 }

@@ -290,3 +290,18 @@ DEVICE_TEST(a_fault_inside_a_replay_reaches_only_its_dependants_in_that_and_late
     assert_reads(f->reader, out, 5);
     assert_reads(f->reader, beside, 4);
 }
+
+DEVICE_TEST(a_stale_handle_in_one_graph_spares_the_buffer_that_another_keeps) {
+    gpurt_handle kept = buffer_of(f, 1), out = buffer_of(f, 0);
+    gpurt_stream *recorded = begin_capture(f);
+    assert_ok(add(f, recorded, kept, out, 1));
+    gpurt_graph *keeper = end_capture(f, recorded);
+    assert_ok(gpurt_free(kept));
+    recorded = begin_capture(f);
+    assert_status(gpurt_copy(recorded, kept, out), GPURT_ERROR_INVALID_HANDLE);
+    gpurt_graph *stale = end_capture(f, recorded);
+
+    assert_status(gpurt_graph_launch(f->work, stale), GPURT_ERROR_INVALID_HANDLE);
+    assert_ok(gpurt_graph_launch(f->work, keeper));
+    assert_reads(f->reader, out, 2);
+}

@@ -78,8 +78,6 @@ static bool allows_edit(const oracle *o, const step *s) {
     if (s->kind == SET_SALT) return is_launch(node);
     if (s->kind == SET_GRID)
         return is_launch(node) && node->twist <= EMPTY_GRID && node->operands[GRID].buffer == 0;
-    /* A handle that is freed, but that a graph keeps alive, is neither stale nor good. */
-    if (o->lives[s->operands[s->role].buffer] == FREED) return false;
     const operand *old = &node->operands[s->role];
     if (old->buffer == 0 || node->kind == LAUNCH_INDIRECT || node->kind == EXTERNAL) return false;
     if (node->kind == UNTAINT && s->role != TARGET) return false;
