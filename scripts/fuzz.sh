@@ -13,6 +13,7 @@ build_fuzzers() {
     install_build_tools
     ensure_toolkit
     configure -DCMAKE_C_COMPILER=clang -DGPURT_SANITIZE=address,undefined,fuzzer-no-link \
+        -DCMAKE_BUILD_TYPE=None -DCMAKE_C_FLAGS="-O1 -g1" \
         -DGPURT_BUILD_TESTS=ON -DGPURT_BUILD_EXAMPLES=OFF
     compile fuzzers
 }
@@ -21,7 +22,8 @@ build_fuzzers() {
 write_seeds() {
     local line count=0
     while IFS= read -r line; do
-        printf '%b' "$line" >"$2/seed-$((count += 1))"
+        count=$((count + 1))
+        printf '%b' "$line" >"$2/seed-$count"
     done <"${root:?}/tests/fuzz/seeds/$1.txt"
 }
 
