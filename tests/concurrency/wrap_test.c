@@ -118,6 +118,18 @@ WRAP_TEST(bytes_that_no_handle_covers_any_more_start_clean) {
     assert_reads(f->reader, wrap_words(f, memory, 0, 2), 0, 1);
 }
 
+WRAP_TEST(uncovered_bytes_start_clean_however_many_wraps_were_freed_in_a_row) {
+    enum { WRAPS = 20000 }; /* More than the journal holds. */
+    gpurt_handle bad = spoiled(f, wrap_words(f, memory, 0, 1));
+    for (int i = 0; i < WRAPS; i++) {
+        gpurt_handle other = {0};
+        assert_ok(wrap_counted(f->work, memory + 1, WORD, NULL, &other));
+        assert_ok(gpurt_free(other));
+    }
+    assert_ok(gpurt_free(bad));
+    assert_reads(f->reader, wrap_words(f, memory, 0, 1), 0);
+}
+
 WRAP_TEST(a_new_wrap_waits_for_the_work_queued_through_a_freed_one) {
     gpurt_handle old = wrap_words(f, memory, 0, 1);
     gate *gate = settle_and_gate(f, f->reader);
