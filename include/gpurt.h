@@ -164,8 +164,8 @@ GPURT_API void gpurt_stream_destroy(gpurt_stream *stream);
 GPURT_API int32_t gpurt_stream_priority(const gpurt_stream *stream);
 GPURT_API uint32_t gpurt_stream_device(const gpurt_stream *stream);
 /* Its CUstream, which other streams may share; NULL on the host device. Your own
- * work on it, or on a wrapped one, keeps its place in the stream: a sync, an event
- * or a wait covers it, though a query does not. The ledger does not see that work. */
+ * work on it, or on a wrapped one, keeps its place in the stream: a sync, a read,
+ * an event or a wait covers it, though a query does not. The ledger does not see that work. */
 GPURT_API gpurt_status gpurt_stream_native(gpurt_stream *stream, void **out);
 
 /* Start whatever is held back; ask; wait. They report a lost or stuck device,

@@ -215,7 +215,8 @@ COLD static gpurt_status consult(gpurt_client *client, const command *cmd, journ
     }
     finding found = ledger_find_doom(step->accesses, step->count);
     if (found.carried == NULL) found = ledger_find(VIEW_NOW, step->accesses, step->count);
-    for (size_t i = 0; i < step->count && ticket->queue != NULL; i++) {
+    bool uses_bytes = ticket->queue != NULL && step->kind != STEP_CONSULT;
+    for (size_t i = 0; i < step->count && uses_bytes; i++) {
         if (error->status == GPURT_OK) mapping_check(&step->accesses[i], error);
         if (error->status == GPURT_OK) capture_check_read(client, &step->accesses[i], error);
     }

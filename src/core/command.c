@@ -3,6 +3,7 @@
 #include "core/admit.h"
 #include "core/capture.h"
 #include "core/checked.h"
+#include "core/event.h"
 #include "core/late.h"
 #include "core/progress.h"
 
@@ -40,6 +41,8 @@ static gpurt_status submit_waits(gpurt_client *client, ticket *ticket, error_inf
         if (queue_follow(ticket->queue, ticket->sequence, other, point_sequence(wait))) continue;
         if (client_await(client, wait, DEADLINE_NEVER, error) == GPURT_OK) continue;
         late_fall_behind(client, ticket->queue, ticket->sequence, wait);
+        /* The stuck work may have ended since, and then only this fails the command. */
+        late_fail(client, ticket->sequence, error, false);
         status = GPURT_ERROR_TIMEOUT;
     }
     point_set_destroy(&ticket->waits.points);
@@ -200,14 +203,28 @@ COLD static gpurt_status conclude_failure(gpurt_client *client, const command *c
     return error->status;
 }
 
+/* The application's own work on a native stream is ordered only against that stream's queue. So a
+ * command that runs elsewhere needs a marker there. If none can be had, the stream is stuck or
+ * lost, which is no reason to give up work that only shares it. */
+static void mark_if_exposed(gpurt_client *client, gpurt_stream *stream) {
+    if (stream == NULL || !atomic_load(&stream->is_exposed)) return;
+    error_info ignored = {0};
+    stream_end(client, stream, &(point){POINT_NONE}, &ignored);
+    error_clear(&ignored);
+}
+
 gpurt_status command_dispatch(gpurt_client *client, gpurt_stream *stream, command *self,
                               error_info *error) {
     ticket ticket;
     ticket_init(&ticket);
     gpurt_status status;
     if (error->status == GPURT_OK && self->place == ON_QUEUE && stream != NULL) {
+        bool runs_elsewhere = self->device != stream->device;
+        if (runs_elsewhere) mark_if_exposed(client, stream);
         status = run_on_queue(client, stream, self, &ticket, error);
+        if (runs_elsewhere) mark_if_exposed(client, stream);
     } else if (error->status == GPURT_OK && self->place == ON_CALLER) {
+        mark_if_exposed(client, stream);
         status = run_on_caller(client, stream, self, &ticket, error);
     } else {
         status = run_nowhere(client, self, &ticket, error);
@@ -219,7 +236,7 @@ gpurt_status command_dispatch(gpurt_client *client, gpurt_stream *stream, comman
 
 gpurt_status command_execute(gpurt_client *client, gpurt_stream *stream, command *self,
                              error_info *error) {
-    if (self->type->prepare != NULL) self->type->prepare(client, self, error);
+    if (self->type->prepare != NULL) self->type->prepare(client, stream, self, error);
     bool is_checked = client->config.checked && error->status == GPURT_OK && self->count > 0;
     return is_checked ? checked_dispatch(client, stream, self, error)
                       : command_dispatch(client, stream, self, error);

@@ -41,7 +41,7 @@ typedef struct command_type {
     bool is_report; /* Its fault is what the application asked for. */
     bool owns_name; /* The name does not outlive the call. */
     /* Before each registration, with no lock. It may set a fault. */
-    void (*prepare)(gpurt_client *client, command *self, error_info *fault);
+    void (*prepare)(gpurt_client *client, gpurt_stream *stream, command *self, error_info *fault);
     /* Puts the bindings' addresses where the work needs them. */
     void (*bind)(command *self);
     /* For ON_CALLER. */

@@ -51,10 +51,13 @@ static gpurt_handle grid_buffer_of(const command *self) {
 
 /* A grid that cannot be read is a fault. If the reason is taint, registration finds it there too,
  * and skips the launch instead. */
-static void read_grid(gpurt_client *client, command *self, error_info *fault) {
+static void read_grid(gpurt_client *client, gpurt_stream *stream, command *self,
+                      error_info *fault) {
     if (fault->status != GPURT_OK) return;
     gpurt_dim3 grid = {0};
-    if (transfer_read(client, NULL, grid_buffer_of(self), &grid, fault) != GPURT_OK) {
+    /* The ledger knows the grid's writer, unless that may be the application's own work. */
+    gpurt_stream *behind = atomic_load(&stream->is_exposed) ? stream : NULL;
+    if (transfer_read(client, behind, grid_buffer_of(self), &grid, fault) != GPURT_OK) {
         if (fault->status == GPURT_TAINTED) fault->status = GPURT_ERROR_INVALID_STATE;
         error_prefix(fault, "`grid_from` could not be read: ");
         return;

@@ -1,6 +1,10 @@
 #include "core/queue.h"
 
 #include "core/late.h"
+#include "core/progress.h"
+
+/* How many queues on one native stream may be running work for streams that were destroyed. */
+enum { LEFT_QUEUE_LIMIT = 256 };
 
 /* With the client's lock. NULL if there is no room or no memory. */
 static queue *queue_add(gpurt_client *client, device_queue *backend) {
@@ -91,20 +95,48 @@ gpurt_status queue_assign(gpurt_client *client, uint32_t device, int32_t priorit
     return status;
 }
 
+static bool queue_is_on(const queue *queue, uint32_t device, int32_t priority, void *native) {
+    return queue->backend != NULL && queue->device == device && queue->backend->native == native &&
+           queue->priority == priority;
+}
+
 /* The driver reuses the handles of destroyed streams. So a queue that no stream has is the same
  * stream for our purposes only once its work is over. */
 static queue *queue_find_native(gpurt_client *client, uint32_t device, int32_t priority,
                                 void *native) {
     for (uint32_t i = client->queue_count; i-- > 0;) {
         queue *queue = client->queues[i];
-        if (queue->backend != NULL && queue->device == device && queue->backend->native == native &&
-            queue->priority == priority &&
+        if (queue_is_on(queue, device, priority, native) &&
             (!queue->is_foreign || queue->streams > 0 || queue_has_finished(queue, queue->last))) {
             queue->streams++;
             return queue;
         }
     }
     return NULL;
+}
+
+/* With no lock. Nobody else asks after the queues that destroyed streams have left on this native
+ * one, so a stream that is wrapped for each launch would take a new queue every time. */
+static void await_left_queue(gpurt_client *client, uint32_t device, int32_t priority,
+                             void *native) {
+    point oldest = UINT64_MAX;
+    uint32_t count = 0;
+    client_lock(client);
+    for (uint32_t i = 0; i < client->queue_count; i++) {
+        const queue *queue = client->queues[i];
+        if (!queue->is_foreign || queue->streams > 0 ||
+            !queue_is_on(queue, device, priority, native)) {
+            continue;
+        }
+        oldest = MIN(oldest, point_at(i, queue->last));
+        count++;
+    }
+    client_unlock(client);
+    if (count == 0) return;
+    error_info ignored = {0};
+    client_await(client, oldest, count < LEFT_QUEUE_LIMIT ? DEADLINE_NOW : DEADLINE_NEVER,
+                 &ignored);
+    error_clear(&ignored);
 }
 
 gpurt_status queue_wrap(gpurt_client *client, uint32_t device, void *native, queue **out,
@@ -120,6 +152,7 @@ gpurt_status queue_wrap(gpurt_client *client, uint32_t device, void *native, que
     gpurt_status status = backend->ops->queue_wrap(backend, native, &wrapped, &priority, error);
     if (status != GPURT_OK) return status;
 
+    await_left_queue(client, device, priority, wrapped->native);
     client_lock(client);
     *out = queue_find_native(client, device, priority, wrapped->native);
     bool has_room = client->queue_count < QUEUE_LIMIT / 2;

@@ -280,6 +280,71 @@ DEVICE_TEST(the_applications_work_keeps_its_place_in_a_wrapped_legacy_or_native_
     application_end(&app);
 }
 
+DEVICE_TEST(a_read_or_a_grid_from_comes_after_the_applications_work_on_its_stream) {
+    application app = application_start(0);
+    gpurt_stream *stream = adopt_stream(f, wrap_stream(f, app.stream));
+    gpurt_handle count = buffer_of(f, 0);
+    gpurt_launch_desc desc = gpurt_launch_1d(1, 1);
+    assert_ok(count_threads(f, stream, desc, count));
+    desc.grid_from = buffer_of(f, 1, 1, 1);
+    CUdeviceptr width = (CUdeviceptr)address_of(desc.grid_from);
+    assert_ok(gpurt_client_sync(f->client));
+
+    CU(cuMemsetD32Async, width, 7, 1, app.stream);
+    assert_reads(stream, desc.grid_from, 7, 1, 1);
+    CU(cuMemsetD32Async, width, 20, 1, app.stream);
+    assert_ok(count_threads(f, stream, desc, count));
+    assert_reads(stream, count, 21);
+    application_end(&app);
+}
+
+DEVICE_TEST(work_that_another_gpu_does_for_a_wrapped_stream_keeps_its_place_there) {
+    application app = application_start(0);
+    gpurt_stream *stream = adopt_stream(f, wrap_stream(f, app.stream)), *far = new_stream(f, 1);
+    gpurt_handle there = word_on(f, far, 0), count = word_on(f, far, 0);
+    assert_ok(gpurt_client_sync(f->client));
+    DRIVER_FUNCTION(cuda_double_hold)(app.stream);
+    CU(cuMemsetD32Async, (CUdeviceptr)address_of(new_buffer(f, f->work, 4)), 7, 1, app.stream);
+    assert_ok(gpurt_fill(stream, there, &(int32_t){1}, sizeof(int32_t)));
+    assert_held(there);
+    DRIVER_FUNCTION(cuda_double_release)(app.stream);
+
+    gate *gate = settle_and_gate(f, far);
+    assert_ok(gpurt_copy(far, count, there));
+    assert_ok(gpurt_fill(stream, there, &(int32_t){2}, sizeof(int32_t)));
+    assert_int_equal(DRIVER_FUNCTION(cuStreamQuery)(app.stream), CUDA_ERROR_NOT_READY);
+    gate_open(gate);
+    assert_reads(f->reader, there, 2);
+    application_end(&app);
+}
+
+/* As a framework's operator does, which is given the current stream at each call. */
+DEVICE_TEST(one_stream_may_be_wrapped_anew_for_each_of_any_number_of_launches) {
+    enum { LAUNCHES = 2200 }; /* More than a client has queues. */
+    application app = application_start(0);
+    gpurt_handle count = buffer_of(f, 0);
+    for (int i = 0; i < LAUNCHES; i++) {
+        gpurt_stream *stream = wrap_stream(f, app.stream);
+        assert_ok(increment(f, stream, count));
+        gpurt_stream_destroy(stream);
+    }
+    assert_reads(f->reader, count, LAUNCHES);
+    application_end(&app);
+}
+
+DEVICE_TEST(wrapping_mapped_bytes_on_a_wrapped_stream_does_not_taint_them) {
+    gpurt_stream *stream = adopt_stream(f, wrap_stream(f, NULL));
+    gpurt_handle pinned = new_pinned(f, sizeof(int32_t)), alias = {0};
+    void *bytes = NULL;
+    assert_ok(write_values(f->work, pinned, 5));
+    assert_ok(gpurt_map(pinned, GPURT_IN, &bytes));
+    gpurt_status wrapping = wrap_counted(stream, bytes, pinned.size, NULL, &alias);
+    assert_ok(gpurt_unmap(pinned, NULL));
+    assert_reads(f->reader, pinned, 5);
+    assert_ok(wrapping);
+    assert_reads(stream, adopt_buffer(f, alias), 5);
+}
+
 DEVICE_TEST(a_wrapped_stream_and_its_owners_may_be_destroyed_with_work_still_queued) {
     application app = application_start(0);
     gpurt_handle data = buffer_of(f, 0);
