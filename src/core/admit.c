@@ -239,6 +239,20 @@ static void note_waits(gpurt_client *client, const command *cmd, queue *queue, p
     waits->count = kept;
 }
 
+/* A command stands for all that it waits for, unless its device is lost first: then whoever
+ * follows it goes ahead early. So the history keeps its waits for other devices. */
+static void keep_foreign_waits(gpurt_client *client, const ledger_step *step, const queue *own,
+                               const point_set *waits) {
+    for (const point *wait = waits->items; wait < waits->items + waits->count; wait++) {
+        const queue *other = queue_of(client, *wait);
+        if (other->backend == NULL || other->device == own->device) continue;
+        for (size_t i = 0; i < step->count; i++) {
+            const buffer_access *access = &step->accesses[i];
+            if (access->mode != 0) history_keep(history_of(access), access, *wait, client->horizon);
+        }
+    }
+}
+
 static gpurt_status check_waits(gpurt_client *client, const command *cmd, journal_entry *entry,
                                 ticket *ticket, error_info *error) {
     queue *queue = ticket->queue;
@@ -250,10 +264,7 @@ static gpurt_status check_waits(gpurt_client *client, const command *cmd, journa
     for (size_t i = 0; i < waits->count && obstacle == NULL; i++) {
         obstacle = stuck_at(client, waits->items[i]);
     }
-    if (obstacle == NULL && !ticket->waits.incomplete) {
-        if (queue->backend != NULL) note_waits(client, cmd, queue, waits);
-        return GPURT_OK;
-    }
+    if (obstacle == NULL && !ticket->waits.incomplete) return GPURT_OK;
     point_set_destroy(waits);
     if (obstacle != NULL) return strand(client, cmd, entry, obstacle, ticket, error);
     error_no_memory(error);
@@ -286,6 +297,10 @@ static inline gpurt_status take_place(gpurt_client *client, gpurt_stream *stream
     point here = point_at(queue->index, ticket->sequence);
     for (const buffer_access *access = first; access < end; access++) {
         if (access->mode != 0) history_stamp(history_of(access), access, here);
+    }
+    if (UNLIKELY(waits->points.count > 0) && queue->backend != NULL) {
+        keep_foreign_waits(client, &entry->step, queue, &waits->points);
+        note_waits(client, cmd, queue, &waits->points);
     }
     entry_enqueue(client, stream, queue, entry, here, cmd->type->is_launch);
     if (cmd->type->placed != NULL) cmd->type->placed(client, cmd, here);

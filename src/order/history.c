@@ -98,6 +98,14 @@ void history_stamp(history *history, const buffer_access *access, point at) {
     }
 }
 
+void history_keep(history *history, const buffer_access *access, point earlier, uint64_t horizon) {
+    RANGE_MAP_EACH(range, &history->map, access->begin, access->end) {
+        point_set *others = &uses_of(range)->other_readers;
+        if (point_set_make_room(others, point_queue(earlier), horizon))
+            point_set_put(others, earlier);
+    }
+}
+
 bool history_last_use(const history *history, uint64_t horizon, point *out) {
     *out = POINT_NONE;
     for (const span *range = &history->first.range; range != NULL; range = range->next) {

@@ -139,6 +139,28 @@ DEVICE_TEST(f04_what_a_lost_gpu_was_to_write_elsewhere_fails) {
     assert_reads(there, target, 2, 2);
 }
 
+DEVICE_TEST(f04_writes_keep_their_order_when_the_one_between_them_is_lost) {
+    if (backend_under_test() != ON_DOUBLE) test_skip("only the double can hold a stream like this");
+    enum { ILLEGAL_ADDRESS = 700 };
+    gpurt_stream *early = second_gpu(f), *late = second_gpu(f);
+    gpurt_handle source = buffer_of(f, 7), target = word_on(f, early, 0);
+    assert_ok(set(f, late, target, 0));
+    assert_ok(gpurt_client_sync(f->client));
+    void *held = NULL;
+    assert_ok(gpurt_stream_native(early, &held));
+    DRIVER_FUNCTION(cuda_double_hold)(held);
+    assert_ok(set(f, early, target, 1));
+    assert_ok(gpurt_copy(f->work, target, source));
+    assert_ok(set(f, late, target, 2));
+
+    f->last_sync = GPURT_ERROR_DEVICE_LOST;
+    DRIVER_FUNCTION(cuda_double_inject_fault)(0, ILLEGAL_ADDRESS, false);
+    assert_held(target);
+    DRIVER_FUNCTION(cuda_double_release)(held);
+    assert_ok(gpurt_stream_sync(early));
+    assert_reads(late, target, 2);
+}
+
 DEVICE_TEST(f04_when_a_fault_takes_every_gpu_the_host_device_goes_on) {
     enum { CUDA_ERROR_ILLEGAL_ADDRESS = 700 };
     fixture_reopen(f, &(gpurt_client_desc){.devices = "cuda,host"});
