@@ -319,5 +319,11 @@ void generate(uint64_t seed, test_backend backend, program *out) {
     while (out->step_count < length) emit_any(&g);
     if (backend != ON_DOUBLE || !chance(&g, 2)) return;
     emit_on(&g, DOOM, 0, 0);
-    for (unsigned left = below(&g, 20); left > 0; left--) emit_any(&g);
+    g.habit_percent = 0;
+    for (unsigned left = below(&g, MAX_STEPS / 4); left > 0; left--) {
+        if (chance(&g, 50))
+            emit(&g, any_work(&g, COPY, below(&g, STREAMS)));
+        else
+            emit_any(&g);
+    }
 }

@@ -4,7 +4,8 @@
 
 #include "mix.h"
 
-#define EACH_BYTE(i, bytes) for (unsigned i = (bytes).begin; i < (bytes).end; i++)
+/* Declares `i`, the byte's index. */
+#define EACH_BYTE(bytes) for (unsigned i = (bytes).begin; i < (bytes).end; i++)
 
 static const path none;
 
@@ -28,12 +29,12 @@ static path new_secret(oracle *o, gpurt_status cause) {
 
 path first_failure(const mark *ledger, const span *spans, unsigned count) {
     for (unsigned s = 0; s < count; s++)
-        EACH_BYTE(i, spans[s]) if (ledger[i].carried.root != 0) return ledger[i].carried;
+        EACH_BYTE(spans[s]) if (ledger[i].carried.root != 0) return ledger[i].carried;
     return none;
 }
 
 unsigned oracle_first_tainted(const oracle *o, span bytes) {
-    EACH_BYTE(i, bytes) if (o->known[i].carried.root != 0) return i;
+    EACH_BYTE(bytes) if (o->known[i].carried.root != 0) return i;
     return bytes.end;
 }
 
@@ -43,13 +44,12 @@ static path hop(path cause) {
 
 /* Work that ran leaves its outputs healed, or else touched. */
 static void mark_ran(mark *ledger, const span *spans, unsigned count, path failure) {
-    for (unsigned s = 0; s < count; s++)
-        EACH_BYTE(i, spans[s]) ledger[i] = (mark){failure, failure};
+    for (unsigned s = 0; s < count; s++) EACH_BYTE(spans[s]) ledger[i] = (mark){failure, failure};
 }
 
 /* Work that did not run leaves them as touched as they were, and heals nothing. */
 static void mark_not_run(mark *ledger, const effect *e, path failure) {
-    for (role r = 0; r < ROLES; r++) EACH_BYTE(i, e->writes[r]) ledger[i].carried = failure;
+    for (role r = 0; r < ROLES; r++) EACH_BYTE(e->writes[r]) ledger[i].carried = failure;
 }
 
 static void mark_both(oracle *o, span bytes, path failure) {
@@ -67,7 +67,7 @@ static void take_back(const oracle *o, mark *byte, const command *c) {
 /* ---- Values ------------------------------------------------------------- */
 
 static void forget_values(oracle *o, const effect *e) {
-    for (role r = 0; r < ROLES; r++) EACH_BYTE(i, e->writes[r]) o->values[i] = ANY_VALUE;
+    for (role r = 0; r < ROLES; r++) EACH_BYTE(e->writes[r]) o->values[i] = ANY_VALUE;
 }
 
 static void run_mix(oracle *o, const step *s) {
@@ -75,14 +75,14 @@ static void run_mix(oracle *o, const step *s) {
     bool determined = true;
     for (role r = SOURCE; r <= BOTH; r++) {
         span bytes = span_of(o->p, s->operands[r]);
-        EACH_BYTE(i, bytes) {
+        EACH_BYTE(bytes) {
             determined &= o->values[i] != ANY_VALUE;
             digest = MIX(digest, (uint8_t)o->values[i]);
         }
     }
     for (role r = BOTH; r <= TARGET; r++) {
         span bytes = span_of(o->p, s->operands[r]);
-        EACH_BYTE(i, bytes) {
+        EACH_BYTE(bytes) {
             digest = MIX(digest, i - bytes.begin);
             o->values[i] = determined ? (int)(digest >> 24) : ANY_VALUE;
         }
@@ -96,7 +96,7 @@ static void store_values(oracle *o, const step *s) {
     else if (s->kind == COPY || s->kind == EXTERNAL)
         memmove(&o->values[to.begin], &o->values[from.begin], (to.end - to.begin) * sizeof(int));
     else
-        EACH_BYTE(i, to) o->values[i] = step_byte(s, i - to.begin);
+        EACH_BYTE(to) o->values[i] = step_byte(s, i - to.begin);
 }
 
 /* ---- Work --------------------------------------------------------------- */
@@ -155,11 +155,11 @@ static gpurt_status run(oracle *o, const step *s, const effect *e, gpurt_status 
 
 static gpurt_status untaint(oracle *o, const command *c, const effect *e) {
     if (e->refusal != GPURT_OK) return e->refusal;
-    EACH_BYTE(i, e->writes[TARGET]) {
+    EACH_BYTE(e->writes[TARGET]) {
         bool touched = o->known[i].carried.root == c->root && o->known[i].touched_by.root != 0;
         if (touched && c->step.twist != FORCED) return GPURT_ERROR_INVALID_STATE;
     }
-    EACH_BYTE(i, e->writes[TARGET]) {
+    EACH_BYTE(e->writes[TARGET]) {
         take_back(o, &o->known[i], c);
         take_back(o, &o->final[i], c);
     }
@@ -228,7 +228,7 @@ static span span_of_buffer(const oracle *o, unsigned buffer) {
 
 static void allocate(oracle *o, unsigned buffer) {
     span bytes = span_of_buffer(o, buffer);
-    EACH_BYTE(i, bytes) {
+    EACH_BYTE(bytes) {
         span byte = {i, i + 1};
         bool shared = false;
         for (unsigned other = 1; other < MAX_BUFFERS; other++)

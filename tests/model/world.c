@@ -275,7 +275,7 @@ static gpurt_status call(world *w, const step *s, outcome *out) {
     case SET_GRID: return edit(w, s);
     case DESTROY_GRAPH: destroy_graph(w, s->object); return GPURT_OK;
     case DOOM: doom(w); return GPURT_OK;
-    default: return gpurt_stream_flush(stream);
+    default: return gpurt_stream_flush(stream); /* HOLD: the runner has closed the gate. */
     }
 }
 
