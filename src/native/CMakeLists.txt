@@ -1,13 +1,15 @@
 gpurt_layer(native
   # From PTX to a checked program, and on to C.
   program.c decoder.c formula.c arithmetic.c conversion.c access.c control.c collective.c video.c
-  special.c registers.c scalar.c
+  special.c registers.c statement.c scalar.c
+  # The vector form.
+  plan.c graph.c shapes.c segment.c vector.c
   # From C to loaded code.
   module.c variables.c compiler.c loader.c scratch.c
   # Running it.
-  worker.c schedule.c warp.c calls.c memory.c services.c print.c fault.c cpu.c)
+  worker.c schedule.c gangs.c gang_memory.c warp.c calls.c memory.c services.c print.c fault.c cpu.c)
 
-foreach(name abi integer float access thread)
+foreach(name abi integer float access thread gang)
   gpurt_embed(gpurt_native native_${name}_h runtime/${name}.h)
 endforeach()
 

@@ -111,7 +111,8 @@ typedef struct atomic_semantics {
 
 static const atomic_semantics atomics[] = {
     {"add", FOR_INTEGERS, false, "$a + $b", "__atomic_fetch_add"},
-    {"add", FOR_F32, true, "in_shared ? $a + $b : flush_f32(flush_f32($a) + flush_f32($b))", NULL},
+    {"add", FOR_F32, true, "IN_SHARED(p) ? $a + $b : flush_f32(flush_f32($a) + flush_f32($b))",
+     NULL},
     {"add", FOR_F64, true, "$a + $b", NULL},
     {"add", FOR_HALF, true, "sum_to_odd($a, $b, $R)", NULL},
     {"min", FOR_INTEGERS, true, "$a < $b ? $a : $b", NULL},

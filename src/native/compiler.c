@@ -165,7 +165,7 @@ static gpurt_status report_failure(const c_compiler *compiler, const scratch *fi
 
 static gpurt_status compile_in(const c_compiler *compiler, const scratch *files, bool hurry,
                                void **object, size_t *object_size, error_info *error) {
-    enum { FIXED = 17 };
+    enum { FIXED = 19 };
     const char *arguments[FIXED + MAX_ISA_FLAGS] = {compiler->path,
                                                     hurry ? "-O1" : "-O2",
                                                     "-std=gnu11",
@@ -179,6 +179,8 @@ static gpurt_status compile_in(const c_compiler *compiler, const scratch *files,
                                                     "-fno-strict-aliasing",
                                                     "-ffp-contract=off",
                                                     "-fno-math-errno",
+                                                    "-fno-trapping-math",
+                                                    "-ftree-vectorize",
                                                     "-Wl,-z,noexecstack",
                                                     files->source,
                                                     "-o",

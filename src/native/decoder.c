@@ -300,6 +300,7 @@ void decoder_finish(decoder *d, op operation) {
     operation.inputs = memcpy(values, d->inputs, operation.input_count * sizeof *values);
     operation.outputs =
         memcpy(values + operation.input_count, d->outputs, operation.output_count * sizeof *values);
+    if (op_uses_window(&operation)) operation.window = d->program->window_count++;
     d->ops[d->op_count++] = operation;
 }
 

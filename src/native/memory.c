@@ -40,18 +40,27 @@ static area region_area(const native_launch *launch, size_t index) {
                   region->writable};
 }
 
+/* Rounded, so that an address just below a space counts as its own. */
+static uint64_t base_of(const access *access) {
+    return (access->address + (UINT64_C(1) << 39)) >> 40 << 40;
+}
+
+static bool is_local(const access *access) {
+    ptx_space space = access->site.space;
+    return space == PTX_LOCAL || (space == PTX_GENERIC && base_of(access) == NATIVE_LOCAL_BASE) ||
+           (space == PTX_PARAM && base_of(access) == 0);
+}
+
 /* The area that an address can only be meant for, if there is one. */
 static bool find_own_area(const native_worker *worker, const access *access, area *out) {
     const native_kernel *kernel = worker->launch->kernel;
     ptx_space space = access->site.space;
-    /* Rounded, so that an address just below a space counts as its own. */
-    uint64_t base = (access->address + (UINT64_C(1) << 39)) >> 40 << 40;
+    uint64_t base = base_of(access);
     if (space == PTX_SHARED || (space == PTX_GENERIC && base == NATIVE_SHARED_BASE)) {
         *out = (area){
             AREA_SHARED, 0,   base, worker->block.shared_bytes, (uintptr_t)worker->block.shared,
             NULL,        true};
-    } else if (space == PTX_LOCAL || (space == PTX_GENERIC && base == NATIVE_LOCAL_BASE) ||
-               (space == PTX_PARAM && base == 0)) {
+    } else if (is_local(access)) {
         *out = (area){
             AREA_LOCAL, 0,   base, worker->thread->now.local_end, (uintptr_t)worker->thread->local,
             NULL,       true};
@@ -210,6 +219,17 @@ uint64_t memory_reach(native_block *block, uint64_t address, uint64_t site) {
     native_window *window = window_of(worker, access.site);
     if (window != NULL) open_window(window, &area, &access);
     return area.memory + offset;
+}
+
+native_window memory_find(native_worker *worker, uint64_t address, native_site site) {
+    access access = {site, address, UINT64_C(1) << site.size_log2};
+    area area;
+    if (is_local(&access) || (address & (access.size - 1)) != 0 ||
+        !find_area(worker, &access, &area)) {
+        return (native_window){0};
+    }
+    open_window(window_of(worker, site), &area, &access);
+    return *window_of(worker, site);
 }
 
 void *memory_access(native_worker *worker, ptx_space space, uint64_t address, uint32_t size,

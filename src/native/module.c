@@ -2,10 +2,12 @@
 
 #include <dlfcn.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "native/compiler.h"
 #include "native/loader.h"
 #include "native/scalar.h"
+#include "native/vector.h"
 
 /* In instructions. Starting the compiler costs about as much as compiling a small kernel, so small
  * ones share a run. */
@@ -15,7 +17,7 @@ enum { SMALL_KERNEL = 300, FULL_BATCH = 1000, HUGE_BATCH = 3000 };
 enum { STACK_ROOM = 64 << 10 };
 
 extern const char native_abi_h[], native_integer_h[], native_float_h[], native_access_h[],
-    native_thread_h[];
+    native_thread_h[], native_gang_h[];
 extern const char native_translator_id[]; /* Hashes of the sources that decide the output. */
 
 /* It depends on the PTX alone, so that a cached batch is found without translating anything. */
@@ -45,6 +47,19 @@ static bool form_batches(native_module *module) {
     return has_memory;
 }
 
+static gpurt_status choose_form(native_options *options, error_info *error) {
+    const char *asked = getenv("GPURT_HOST_FORM");
+    if (options->form == NATIVE_FORM_AUTOMATIC && asked != NULL && asked[0] != '\0') {
+        if (strcmp(asked, "scalar") != 0 && strcmp(asked, "vector") != 0) {
+            return error_set(error, GPURT_ERROR_UNAVAILABLE,
+                             "GPURT_HOST_FORM is \"%s\", but it takes scalar or vector", asked);
+        }
+        options->form = asked[0] == 's' ? NATIVE_FORM_SCALAR : NATIVE_FORM_VECTOR;
+    }
+    if (options->checked) options->form = NATIVE_FORM_SCALAR;
+    return GPURT_OK;
+}
+
 gpurt_status native_module_create(const ptx_module *ptx, const char *text, size_t text_size,
                                   const native_options *options, native_module **out,
                                   error_info *error) {
@@ -59,6 +74,7 @@ gpurt_status native_module_create(const ptx_module *ptx, const char *text, size_
     gpurt_status status = module->kernels != NULL && module->batches != NULL && form_batches(module)
                               ? variables_create(ptx, &module->variables, error)
                               : error_no_memory(error);
+    if (status == GPURT_OK) status = choose_form(&module->options, error);
     if (status == GPURT_OK) {
         *out = module;
     } else {
@@ -88,7 +104,10 @@ static gpurt_status translate(const native_module *module, uint32_t index, text_
     program program;
     gpurt_status status = program_build(module->ptx, &module->ptx->functions[index],
                                         module->variables.offsets, &program, error);
-    if (status == GPURT_OK) scalar_write(&program, index, source);
+    if (status == GPURT_OK) {
+        scalar_write(&program, index, vector_write(&program, index, module->options.form, source),
+                     source);
+    }
     program_free(&program);
     return status;
 }
@@ -96,8 +115,8 @@ static gpurt_status translate(const native_module *module, uint32_t index, text_
 /* A kernel without a translation is left out, unless it is the one that is `wanted`. */
 static gpurt_status translate_batch(const native_module *module, uint32_t wanted,
                                     text_buffer *source, error_info *error) {
-    const char *const runtime[] = {native_abi_h, native_integer_h, native_float_h, native_access_h,
-                                   native_thread_h};
+    const char *const runtime[] = {native_abi_h,    native_integer_h, native_float_h,
+                                   native_access_h, native_thread_h,  native_gang_h};
     for (size_t i = 0; i < COUNT_OF(runtime); i++) text_add(source, runtime[i]);
     const batch *batch = module->kernels[wanted].batch;
     text_buffer table = {0};
@@ -169,6 +188,7 @@ static gpurt_status load_batch(native_module *module, uint32_t wanted, error_inf
     digest key = module->text;
     digest_add_string(&key, native_translator_id);
     digest_add(&key, &compiler.identity, sizeof compiler.identity);
+    digest_add(&key, &module->options.form, sizeof module->options.form);
     digest_add(&key, &batch->leader, sizeof batch->leader);
 
     size_t size = 0;
@@ -206,6 +226,10 @@ gpurt_status native_kernel_load(native_module *module, const ptx_function *funct
 
 uint32_t native_kernel_shared_bytes(const native_kernel *kernel) {
     return kernel->code->shared_bytes - kernel->code->reserved_bytes;
+}
+
+native_form native_kernel_form(const native_kernel *kernel) {
+    return kernel->code->vector != NULL ? NATIVE_FORM_VECTOR : NATIVE_FORM_SCALAR;
 }
 
 uint32_t native_kernel_local_bytes(const native_kernel *kernel) {

@@ -18,9 +18,18 @@ typedef struct native_module native_module;
 typedef struct native_kernel native_kernel;
 typedef struct native_worker native_worker;
 
+/* The scalar form runs one thread at a time. The vector form runs a warp at a time, and hands a
+ * block over to the scalar form when it meets anything unusual. */
+typedef enum native_form {
+    NATIVE_FORM_AUTOMATIC, /* As $GPURT_HOST_FORM says, or else whichever pays. */
+    NATIVE_FORM_SCALAR,
+    NATIVE_FORM_VECTOR, /* Wherever it can run. */
+} native_form;
+
 typedef struct native_options {
     disk_cache *cache;
-    bool checked; /* Make code that keeps each region's `shadow`. */
+    bool checked; /* Make code that keeps each region's `shadow`. It is scalar. */
+    native_form form;
 } native_options;
 
 /* Makes a fresh copy of the module's variables and compiles nothing. `ptx`, parsed from
@@ -39,6 +48,7 @@ gpurt_status native_kernel_load(native_module *module, const ptx_function *funct
                                 const native_kernel **out, error_info *error);
 uint32_t native_kernel_shared_bytes(const native_kernel *kernel); /* Static. */
 uint32_t native_kernel_local_bytes(const native_kernel *kernel);
+native_form native_kernel_form(const native_kernel *kernel);
 
 /* The states of a shadow byte. Loading an UNWRITTEN byte is a fault. */
 enum { NATIVE_BYTE_UNWRITTEN, NATIVE_BYTE_VALID, NATIVE_BYTE_STORED };
@@ -69,6 +79,12 @@ typedef struct native_launch {
 /* The scratch memory of one thread that runs blocks. NULL if memory ran out. */
 native_worker *native_worker_create(void);
 void native_worker_destroy(native_worker *worker);
+
+/* How the blocks that a worker has run were run. */
+typedef struct native_tally {
+    uint64_t vector, handed_over, scalar;
+} native_tally;
+native_tally native_worker_tally(const native_worker *worker);
 
 /* Runs `count` blocks from `first`, numbered x fastest. Ends at the first fault with
  * GPURT_ERROR_FAULT and a report of the source line, block, thread, argument and offset, or

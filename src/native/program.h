@@ -65,9 +65,10 @@ typedef struct op {
 
     address at;
     uint32_t size;
+    uint32_t window; /* Its own, if its address is checked and its space has windows. */
     uint32_t source;
     bool ordered;        /* It may be there to talk to other threads. */
-    const char *formula; /* It may use `in_shared`, a bool. */
+    const char *formula; /* An atomic's may use `p`, the place of its bytes. */
     const char *builtin; /* One that does the whole atomic with `b`, or NULL. */
 
     const uint32_t *targets; /* Instructions. */
@@ -94,7 +95,7 @@ typedef struct program_function {
 typedef struct program {
     program_function *functions; /* The kernel comes first. */
     uint32_t function_count;
-    uint32_t param_bytes, shared_bytes, reserved_bytes,
+    uint32_t window_count, param_bytes, shared_bytes, reserved_bytes,
         declared_local_bytes; /* As in native_code. */
     arena storage;
 } program;
@@ -113,6 +114,19 @@ void program_free(program *program);
 /* An address in shared or local memory is an offset, which needs only a limit to check. */
 static inline bool has_window(ptx_space space) {
     return space != PTX_SHARED && space != PTX_LOCAL;
+}
+
+/* With other host threads. One of those runs a whole block, and so has its shared memory alone. */
+static inline bool op_may_race(const op *op) {
+    return op->ordered && op->at.space != PTX_SHARED;
+}
+
+static inline bool op_uses_window(const op *op) {
+    return op->size != 0 && op->at.kind == ADDRESS_CHECKED && has_window(op->at.space);
+}
+
+static inline bool request_is_shuffle(native_request request) {
+    return request >= NATIVE_SHUFFLE_UP && request <= NATIVE_SHUFFLE_INDEX;
 }
 
 static inline bool op_suspends(const op *op) {

@@ -132,15 +132,33 @@ static bool run_round(native_worker *worker) {
     return true;
 }
 
-bool schedule_block(native_worker *worker) {
-    if (worker_is_stopped(worker)) return fault_stopped(worker);
-    const native_code *code = worker->launch->kernel->code;
-    if (code->reserved_bytes > 0) memset(worker->block.shared, 0, code->reserved_bytes);
-    if (!code->suspends) return run_straight_through(worker);
-    start_warps(worker);
+static bool run_warps(native_worker *worker) {
     while (worker->live_warps > 0) {
         if (!run_round(worker)) return false;
         if (worker->live_warps > 0 && worker_is_stopped(worker)) return fault_stopped(worker);
     }
     return true;
+}
+
+static bool run_gangs(native_worker *worker, const native_vector_code *vector) {
+    native_request request = vector->run(&worker->block);
+    if (request != NATIVE_YIELD) {
+        worker->tally.vector++;
+        return request == NATIVE_EXIT || fault_stopped(worker);
+    }
+    worker->tally.handed_over++;
+    start_warps(worker);
+    gangs_hand_over(worker);
+    return run_warps(worker);
+}
+
+bool schedule_block(native_worker *worker) {
+    if (worker_is_stopped(worker)) return fault_stopped(worker);
+    const native_code *code = worker->launch->kernel->code;
+    if (code->reserved_bytes > 0) memset(worker->block.shared, 0, code->reserved_bytes);
+    if (worker->block.gang_count > 0) return run_gangs(worker, code->vector);
+    worker->tally.scalar++;
+    if (!code->suspends) return run_straight_through(worker);
+    start_warps(worker);
+    return run_warps(worker);
 }

@@ -29,29 +29,12 @@ static uint32_t lanes_with(const warp *warp, uint32_t lanes, uint32_t index, uin
 static void shuffle(const warp *warp, uint32_t lanes, native_request request) {
     EACH_LANE(lane, lanes) {
         native_thread *thread = &warp->threads[lane];
-        int32_t self = (int32_t)lane, operand = (int32_t)(thread->operands[2] & 31);
-        int32_t segment = (int32_t)(thread->operands[3] >> 8 & 31);
-        int32_t bound = (self & segment) | ((int32_t)(thread->operands[3] & 31) & ~segment);
-        int32_t source = request == NATIVE_SHUFFLE_UP     ? self - operand
-                         : request == NATIVE_SHUFFLE_DOWN ? self + operand
-                         : request == NATIVE_SHUFFLE_BUTTERFLY
-                             ? self ^ operand
-                             : (self & segment) | (operand & ~segment);
-        bool in_bounds = request == NATIVE_SHUFFLE_UP ? source >= bound : source <= bound;
-        if (!in_bounds) source = self;
+        int32_t source = native_shuffle_source(
+            request, (int32_t)lane, (uint32_t)thread->operands[2], (uint32_t)thread->operands[3]);
+        bool in_bounds = source >= 0;
+        if (!in_bounds) source = (int32_t)lane;
         thread->results[0] = lanes >> source & 1 ? warp->threads[source].operands[1] : 0;
         thread->results[1] = in_bounds;
-    }
-}
-
-static int64_t combine(native_request request, int64_t a, int64_t b) {
-    switch (request) {
-    case NATIVE_REDUCE_ADD: return a + b;
-    case NATIVE_REDUCE_MIN: return MIN(a, b);
-    case NATIVE_REDUCE_MAX: return MAX(a, b);
-    case NATIVE_REDUCE_AND: return a & b;
-    case NATIVE_REDUCE_OR: return a | b;
-    default: return a ^ b;
     }
 }
 
@@ -66,7 +49,7 @@ static void carry_out(const warp *warp, uint32_t lanes, native_request request) 
     } else if (request >= NATIVE_REDUCE_ADD) {
         int64_t total = (int64_t)first_of(warp, lanes)->operands[1];
         EACH_LANE(lane, lanes & (lanes - 1)) {
-            total = combine(request, total, (int64_t)warp->threads[lane].operands[1]);
+            total = native_reduce(request, total, (int64_t)warp->threads[lane].operands[1]);
         }
         give(warp, lanes, (uint64_t)total, 0);
     } else if (request != NATIVE_WARP_SYNC) {

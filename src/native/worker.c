@@ -23,7 +23,8 @@ native_worker *native_worker_create(void) {
     native_worker *worker = calloc(1, sizeof *worker);
     if (worker == NULL) return NULL;
     worker->block.services = (native_services){
-        memory_reach, services_serve, clock_now_ns, cpu_rounded, exp2f, log2f, sinf, cosf, tanhf};
+        memory_reach, services_serve, clock_now_ns, cpu_rounded, gang_gather, gang_scatter,
+        gang_locate,  exp2f,          log2f,        sinf,        cosf,        tanhf};
     worker->stack = map(STACK_BYTES + 2 * GUARD_BYTES, PROT_NONE);
     if (worker->stack == NULL ||
         mprotect(worker->stack + GUARD_BYTES, STACK_BYTES, PROT_READ | PROT_WRITE) != 0) {
@@ -40,6 +41,10 @@ void native_worker_destroy(native_worker *worker) {
     free(worker);
 }
 
+native_tally native_worker_tally(const native_worker *worker) {
+    return worker->tally;
+}
+
 static bool reserve_memory(native_worker *worker, size_t size) {
     if (LIKELY(size <= worker->memory_size)) return true;
     if (worker->memory != NULL) munmap(worker->memory, worker->memory_size);
@@ -54,18 +59,25 @@ static size_t stride_for(size_t size) {
     return align_up(size, CACHE_LINE) | CACHE_LINE;
 }
 
-/* Threads that never suspend run one after another, in the same memory. */
+/* Threads that never suspend and are never handed over run one after another, in the same memory.
+ */
 static bool carve_memory(native_worker *worker, const native_kernel *kernel) {
-    size_t at_once = kernel->code->suspends ? worker->thread_count : 1;
+    const native_vector_code *vector = kernel->code->vector;
+    size_t gang_count = worker->block.gang_count;
+    size_t at_once = kernel->code->suspends || gang_count > 0 ? worker->thread_count : 1;
     size_t window_bytes = kernel->code->window_count * sizeof(native_window);
     worker->local_stride = stride_for(kernel->local_room);
     worker->frame_stride = stride_for(kernel->frame_room);
-    size_t threads_at = align_up(window_bytes, CACHE_LINE);
+    size_t gangs_at = align_up(window_bytes, CACHE_LINE);
+    size_t staging_at = gangs_at + (gang_count > 0 ? gang_count * vector->gang_bytes : 0);
+    size_t threads_at = staging_at + (gang_count > 0 ? vector->staging_bytes : 0);
     size_t shared_at = threads_at + align_up(at_once * sizeof(native_thread), CACHE_LINE);
     size_t frames_at = shared_at + align_up(worker->block.shared_bytes, CACHE_LINE);
     size_t locals_at = frames_at + at_once * worker->frame_stride;
     if (!reserve_memory(worker, locals_at + at_once * worker->local_stride)) return false;
     worker->block.windows = memset(worker->memory, 0, window_bytes);
+    worker->block.gangs = worker->memory + gangs_at;
+    worker->block.staging = worker->memory + staging_at;
     worker->threads = (native_thread *)(worker->memory + threads_at);
     worker->block.shared = worker->memory + shared_at;
     worker->frames = worker->memory + frames_at;
@@ -121,7 +133,9 @@ gpurt_status native_run(native_worker *worker, const native_launch *launch, uint
     worker->status = GPURT_OK;
     worker->error = error;
     describe_launch(&worker->block, launch);
+    worker->block.gang_count = gangs_count(worker);
     if (!carve_memory(worker, launch->kernel)) return error_no_memory(error);
+    if (worker->block.gang_count > 0) gangs_lay_out(worker);
 
     uint64_t callers_mode = cpu_float_mode(), mode = cpu_plain_mode(callers_mode, ROUND_NEAREST);
     if (mode != callers_mode) cpu_set_float_mode(mode);

@@ -47,6 +47,8 @@ struct native_worker {
     warp warps[MAX_WARPS];
     barrier barriers[BARRIER_COUNT];
 
+    native_tally tally;
+
     uint8_t *stack;
     uint8_t *memory; /* All that depends on the launch is carved from this. */
     size_t memory_size;
@@ -75,6 +77,15 @@ static inline void step_position(native_dim3 *position, const native_dim3 *size)
 /* schedule.c: runs the block at `block.position` to its end. */
 bool schedule_block(native_worker *worker);
 
+/* gangs.c: how many gangs the launch's blocks have, or 0 if they are to run in the scalar form. */
+uint32_t gangs_count(const native_worker *worker);
+void gangs_lay_out(native_worker *worker);
+/* Moves fresh threads to where the vector form left them. */
+void gangs_hand_over(native_worker *worker);
+
+/* gang_memory.c */
+native_gang_service gang_gather, gang_scatter, gang_locate;
+
 /* warp.c: carries out every request of waiting lanes that is complete, and makes them ready. */
 bool warp_resolve(native_worker *worker, warp *warp);
 /* Opens the barriers that waited only for a warp that has now exited. */
@@ -94,6 +105,8 @@ uint64_t memory_reach(native_block *block, uint64_t address, uint64_t site);
 /* The same for the instruction of the running thread's request. */
 void *memory_access(native_worker *worker, ptx_space space, uint64_t address, uint32_t size,
                     uint32_t effects);
+/* Reports nothing, and leaves local memory out: the window onto an address, or an empty one. */
+native_window memory_find(native_worker *worker, uint64_t address, native_site site);
 
 /* services.c, print.c */
 bool services_serve(native_block *block, native_request request);

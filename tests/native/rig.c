@@ -19,7 +19,7 @@ rig *rig_open_ptx(const char *text, const char *cache_folder, bool checked) {
     assert_non_null(r);
     r->cache = disk_cache_open(cache_folder);
     assert_done(ptx_parse(text, strlen(text), &r->ptx, &r->error), &r->error);
-    native_options options = {r->cache, checked};
+    native_options options = {.cache = r->cache, .checked = checked};
     assert_done(native_module_create(r->ptx, text, strlen(text), &options, &r->module, &r->error),
                 &r->error);
     r->worker = native_worker_create();

@@ -18,6 +18,9 @@ enum {
     NATIVE_PATIENCE = 64,   /* Turns of a loop that may be a spin, before the others get to run. */
 };
 
+/* The `resume` point of a thread that began in the vector form. */
+#define NATIVE_HANDED_OVER UINT32_MAX
+
 enum { ROUND_NEAREST, ROUND_ZERO, ROUND_DOWN, ROUND_UP, ROUND_AWAY };
 
 /* Why a thread's code returned, or what it asks of `serve`. The operands are in the thread. */
@@ -61,6 +64,30 @@ typedef enum native_request {
     NATIVE_REDUCE_XOR,
 } native_request;
 
+/* The lane that a shuffle reads, or -1 if that is out of bounds. */
+static inline int32_t native_shuffle_source(native_request request, int32_t self, uint32_t lane,
+                                            uint32_t bounds) {
+    int32_t operand = (int32_t)(lane & 31), segment = (int32_t)(bounds >> 8 & 31);
+    int32_t bound = (self & segment) | ((int32_t)(bounds & 31) & ~segment);
+    if (request == NATIVE_SHUFFLE_UP) return self - operand >= bound ? self - operand : -1;
+    int32_t source = request == NATIVE_SHUFFLE_DOWN ? self + operand
+                     : request == NATIVE_SHUFFLE_BUTTERFLY
+                         ? self ^ operand
+                         : (self & segment) | (operand & ~segment);
+    return source <= bound ? source : -1;
+}
+
+static inline int64_t native_reduce(native_request request, int64_t a, int64_t b) {
+    switch (request) {
+    case NATIVE_REDUCE_ADD: return a + b;
+    case NATIVE_REDUCE_MIN: return a < b ? a : b;
+    case NATIVE_REDUCE_MAX: return a > b ? a : b;
+    case NATIVE_REDUCE_AND: return a & b;
+    case NATIVE_REDUCE_OR: return a | b;
+    default: return a ^ b;
+    }
+}
+
 enum { NATIVE_READS = 1, NATIVE_WRITES = 2 };
 
 /* An access in the code, packed so that naming it takes one machine instruction. */
@@ -97,6 +124,44 @@ typedef struct native_function {
     uint32_t local_bytes, local_align;
 } native_function;
 
+/* Threads that are next to each other in x, and run as the lanes of vectors. The masks of its
+ * parked lanes follow it, and then its registers. */
+typedef struct native_gang {
+    native_dim3 position; /* This and `index` are its first lane's. */
+    uint32_t index;
+    uint32_t lanes;        /* Those that are threads of the block. */
+    uint32_t live;         /* Those that have not exited: the active and the parked. */
+    uint32_t active;       /* Those that go on at the instruction `resume`. */
+    uint32_t resume, node; /* The code itself goes by the second. */
+    uint32_t stalled;      /* Those that were parked when it last rested. */
+} native_gang;
+
+typedef struct native_vector_code {
+    /* Runs a block: to NATIVE_EXIT, to NATIVE_STOPPED, or to NATIVE_YIELD, which hands it over. */
+    native_request (*run)(native_block *block);
+    const uint32_t *parking; /* The instruction at which each mask of parked lanes waits. */
+    uint32_t parking_count;
+    uint32_t width; /* Of a gang, in lanes. */
+    uint32_t gang_bytes, staging_bytes;
+    bool needs_warps; /* Each gang must be a warp. */
+} native_vector_code;
+
+/* An access by a gang. Lane i has `extent` bytes at its base plus `offset`. Staged, they are at
+ * `staged` + i * `step` in the block's staging memory. */
+typedef struct native_gang_access {
+    native_site site;
+    uint64_t offset;
+    int64_t stride;      /* From one lane's base to the next, if `base_bytes` is 0. */
+    uint32_t base_bytes; /* Else the width of each in an array of bases. */
+    uint32_t extent, staged;
+    int32_t step;
+} native_gang_access;
+
+/* `base` is the first lane's, or the address of the array. False, with nothing done, if the scalar
+ * form must take over. */
+typedef bool native_gang_service(native_block *block, const native_gang_access *access,
+                                 const native_gang *gang, uint32_t lanes, uint64_t base);
+
 /* A compiled kernel. An object exports an array of pointers to these, `native_kernels`. */
 typedef struct native_code {
     const native_function *functions; /* The kernel, then whatever it may call. */
@@ -108,6 +173,7 @@ typedef struct native_code {
     uint32_t declared_local_bytes; /* Without the slots of calls. */
     bool suspends;                 /* If not, each thread runs to its end at once. */
     bool grows_stack;
+    const native_vector_code *vector; /* Or NULL. */
 } native_code;
 
 /* One call in progress. */
@@ -131,6 +197,7 @@ struct native_thread {
     uint32_t instruction; /* That made the request. */
     uint64_t operands[4];
     uint64_t results[2];
+    const native_gang *gang; /* That handed it over. */
 };
 
 typedef enum native_arithmetic {
@@ -148,6 +215,8 @@ typedef struct native_services {
     bool (*serve)(native_block *block, native_request request);
     uint64_t (*now_ns)(void);
     double (*rounded)(native_arithmetic operation, int rounding, double a, double b, double c);
+    /* Loads into the staging memory, stores from it, and finds the block's `places`. */
+    native_gang_service *gather, *scatter, *locate;
     float (*exp2)(float), (*log2)(float), (*sin)(float), (*cos)(float), (*tanh)(float);
 } native_services;
 
@@ -160,6 +229,12 @@ struct native_block {
     uint64_t variables, constant_bytes; /* The address of the module's; constants come first. */
     uint32_t shared_bytes, dynamic_shared_bytes;
     native_dim3 grid, size, position;
+
+    void *gangs;
+    uint32_t gang_count;
+    uint64_t gangs_at_barrier; /* When it is handed over. Their `resume` is just past it. */
+    uint8_t *staging;
+    uint8_t *places[NATIVE_WARP_SIZE];
 };
 
 #endif

@@ -27,6 +27,8 @@
 #define REACH_SHARED(...) REACH_WITHIN(shared, shared_bytes, __VA_ARGS__)
 #define REACH_LOCAL(...) REACH_WITHIN(local, thread->now.local_end, __VA_ARGS__)
 
+#define IN_SHARED(p) ((u64)((p)-shared) < shared_bytes)
+
 /* Memory by width. A kernel's alignment is checked on its own addresses, not on the host's. */
 #define ANYWHERE __attribute__((may_alias, aligned(1)))
 typedef u8 ANYWHERE m8;

@@ -21,6 +21,10 @@
     const u32 local_base = thread->now.local_base;       \
     u8 *const local = thread->local, *const frame = local + local_base
 
+#define BEGIN_TAKEOVER(kernel)                                           \
+    const struct gang_##kernel *const gang = (const void *)thread->gang; \
+    const u32 lane = thread->index - thread->gang->index
+
 #define SET_OPERANDS(first, second, third, fourth)                                                 \
     (thread->operands[0] = (first), thread->operands[1] = (second), thread->operands[2] = (third), \
      thread->operands[3] = (fourth))

@@ -1,0 +1,265 @@
+/* The fixed parts of the vector form. Its code knows `gang`, the `active` lanes and their number at
+ * most, `WIDTH`. */
+
+#define ON_A_LINE __attribute__((aligned(64)))
+#define ALL_LANES (UINT32_MAX >> (32 - WIDTH))
+#define INLINED static inline __attribute__((always_inline))
+
+/* ---- Lanes --------------------------------------------------------------- */
+
+/* Lanes that depend on each other without synchronising would race on a GPU too. */
+#ifdef __clang__
+#define INDEPENDENT _Pragma("clang loop vectorize(assume_safety) unroll(disable)")
+#else
+#define INDEPENDENT _Pragma("GCC ivdep")
+#endif
+
+#define EACH_LANE INDEPENDENT for (u32 lane = 0; lane < WIDTH; lane++)
+#define EACH_ACTIVE_LANE \
+    for (u32 left = active, lane; left != 0 && (lane = __builtin_ctz(left), true); left &= left - 1)
+
+/* Tables, since not every instruction set can shift each lane by its own count. */
+#define FOUR_BITS(from) 1u << (from), 2u << (from), 4u << (from), 8u << (from)
+static const u32 lane_bits[32] ON_A_LINE = {FOUR_BITS(0),  FOUR_BITS(4),  FOUR_BITS(8),
+                                            FOUR_BITS(12), FOUR_BITS(16), FOUR_BITS(20),
+                                            FOUR_BITS(24), FOUR_BITS(28)};
+
+#define IS_IN(mask) (u32)(((mask)&lane_bits[lane]) == lane_bits[lane])
+#define AT_LANE(first, stride) ((first) + (__typeof__(first))(stride)*lane)
+
+/* For a formula that asks where its thread is. */
+#define AS_OWN_THREAD                                                              \
+    const native_gang own = {{gang->head.position.x + lane, gang->head.position.y, \
+                              gang->head.position.z},                              \
+                             gang->head.index + lane},                             \
+                      *const thread = &own
+
+/* In bits, because gcc would make a masked store of a choice, which some CPUs are slow at. */
+#define BLEND(type, bits, lanes, value, mask)                                          \
+    ({                                                                                 \
+        bits chosen = (bits)(-(s32)IS_IN(mask));                                       \
+        (lanes)[lane] = BIT_CAST(bits, type,                                           \
+                                 (BIT_CAST(type, bits, value) & chosen) |              \
+                                     (BIT_CAST(type, bits, (lanes)[lane]) & ~chosen)); \
+    })
+#define BLEND_MASK(lanes, value, mask) ((lanes) ^= ((lanes) ^ (value)) & (mask))
+
+#define DEFINE_SPREAD(bits)                                             \
+    static __attribute__((noinline, unused)) void spread_##bits(        \
+        void *to, u##bits first, u##bits stride, u32 mask, u32 WIDTH) { \
+        EACH_LANE {                                                     \
+            BLEND(u##bits, u##bits, (u##bits *)to, first, mask);        \
+            first += stride;                                            \
+        }                                                               \
+    }
+DEFINE_SPREAD(8)
+DEFINE_SPREAD(16)
+DEFINE_SPREAD(32)
+DEFINE_SPREAD(64)
+DEFINE_SPREAD(128)
+
+/* A predicate leaves a loop as flags of 0 or -1, and is kept as a mask. */
+#define FLAGS(name) s32 name[WIDTH] ON_A_LINE
+#define PACK(flags) pack(flags, WIDTH)
+
+typedef f32 __attribute__((vector_size(16), may_alias)) f32x4;
+typedef f32 __attribute__((vector_size(32), may_alias)) f32x8;
+typedef s32 __attribute__((vector_size(32), may_alias)) s32x8;
+
+INLINED u32 pack(const s32 *flags, u32 width) {
+    u32 mask = 0;
+#if defined __AVX2__
+#pragma GCC unroll 4
+    for (u32 i = 0; i < width; i += 8)
+        mask |= (u32)__builtin_ia32_movmskps256(*(f32x8 *)&flags[i]) << i;
+#elif defined __SSE2__
+#pragma GCC unroll 8
+    for (u32 i = 0; i < width; i += 4)
+        mask |= (u32)__builtin_ia32_movmskps(*(f32x4 *)&flags[i]) << i;
+#else
+    for (u32 i = 0; i < width; i++) mask |= flags[i] & lane_bits[i];
+#endif
+    return mask;
+}
+
+/* ---- Turns --------------------------------------------------------------- */
+
+#define GANG_FUNCTION(kernel) static native_request run_gangs_##kernel(native_block *block)
+
+/* `ready`, `waiting` and `resting` are sets of gangs. */
+#define BEGIN_GANGS(kernel, width)                                     \
+    enum { WIDTH = width, local_base = 0 };                            \
+    struct gang_##kernel *const gangs = block->gangs, *gang;           \
+    const native_gang *thread;                                         \
+    const volatile bool *const stop = block->stop;                     \
+    const native_window *const windows = block->windows;               \
+    const u8 *const params = block->params;                            \
+    u8 *const shared = block->shared, *const staging = block->staging; \
+    const u32 shared_bytes = block->shared_bytes;                      \
+    u64 ready = low_bits(block->gang_count), waiting = 0, resting = 0; \
+    u32 active, leaving, patience;                                     \
+    for (gang = gangs; gang < gangs + block->gang_count; gang++) {     \
+        gang->head.live = gang->head.active = gang->head.lanes;        \
+        gang->head.resume = gang->head.node = gang->head.stalled = 0;  \
+    }                                                                  \
+    goto next_turn
+
+/* The barrier opens when every gang waits there or has finished. */
+#define TAKE_TURN()                                       \
+    if (UNLIKELY(ready == 0)) {                           \
+        if ((resting | waiting) == 0) return NATIVE_EXIT; \
+        ready = resting != 0 ? resting : waiting;         \
+        waiting &= ~ready;                                \
+        resting = 0;                                      \
+    }                                                     \
+    gang = &gangs[__builtin_ctzll(ready)];                \
+    thread = &gang->head;                                 \
+    active = gang->head.active;                           \
+    patience = NATIVE_PATIENCE
+
+#define END_TURN(instruction, at_node) \
+    gang->head.resume = (instruction); \
+    gang->head.node = (at_node);       \
+    gang->head.active = active;        \
+    ready &= ready - 1;                \
+    goto next_turn
+
+#define WAIT_AT_BARRIER(instruction, at_node) \
+    waiting |= ready & -ready;                \
+    END_TURN(instruction, at_node)
+
+/* A loop that may be a spin lets the other gangs run. If it goes on with the same lanes parked, it
+ * may be waiting for those, which only the scalar form can run out of order. */
+#define REST_AT_TIMES(instruction, at_node)                                \
+    if (UNLIKELY(--patience == 0)) {                                       \
+        u32 parked = gang->head.live & ~active;                            \
+        REQUIRE(parked == 0 || parked != gang->head.stalled, instruction); \
+        gang->head.stalled = parked;                                       \
+        resting |= ready & -ready;                                         \
+        END_TURN(instruction, at_node);                                    \
+    }
+
+#define FINISH() ({ END_TURN(0, 0); })
+
+/* Unless the condition holds, the scalar form takes the block over, and these lanes go on there at
+ * `instruction`. */
+#define REQUIRE(condition, instruction)    \
+    if (UNLIKELY(!(condition))) {          \
+        gang->head.resume = (instruction); \
+        goto hand_over;                    \
+    }
+
+#define END_GANGS                      \
+    __builtin_unreachable();           \
+    hand_over:                         \
+    gang->head.active = active;        \
+    block->gangs_at_barrier = waiting; \
+    return NATIVE_YIELD
+
+#define PARK(slot, lanes) (gang->parked[slot] |= (lanes), active &= ~(lanes))
+#define UNPARK(slot) (active |= gang->parked[slot], gang->parked[slot] = 0, active != 0)
+#define RETIRE(lanes) (gang->head.live &= ~(lanes), active &= ~(lanes))
+
+/* ---- What scalar registers assume ---------------------------------------- */
+
+#define IS_ALIGNED(first) (((first) & (WIDTH - 1)) == 0)
+#define NEVER_WRAPS(first, stride)                                     \
+    ({                                                                 \
+        __typeof__(first) last;                                        \
+        !__builtin_add_overflow(first, (stride) * (WIDTH - 1), &last); \
+    })
+
+/* ---- Memory -------------------------------------------------------------- */
+
+#define ASK(service, site) \
+    block->services.service(block, &access##site, &gang->head, active, base##site)
+
+/* Whether the active lanes' addresses are `size` apart. Sets `first` to what lane 0's would be. */
+#define IN_A_ROW(first, lanes, size, type)                                  \
+    ({                                                                      \
+        u32 leader = __builtin_ctz(active);                                 \
+        first = (u64)(type)(lanes)[leader] - (u64)leader * (size);          \
+        in_a_row_##type((const type *)(lanes), first, size, active, WIDTH); \
+    })
+
+#define DEFINE_IN_A_ROW(type)                                                         \
+    static __attribute__((noinline, pure, unused)) bool in_a_row_##type(              \
+        const type *lanes, u64 first, u32 size, u32 active, u32 WIDTH) {              \
+        type expected = first, off = 0;                                               \
+        EACH_LANE {                                                                   \
+            off |= (lanes[lane] ^ expected) & (type)(-(s32)IS_IN(active));            \
+            expected += size;                                                         \
+        }                                                                             \
+        return off == 0 && (sizeof(type) == 8 || first + WIDTH * size <= UINT32_MAX); \
+    }
+DEFINE_IN_A_ROW(u32)
+DEFINE_IN_A_ROW(u64)
+
+/* If all lanes' bytes, inactive ones' too, are among `count` places at `memory`, the loop uses them
+ * there. `offset` is the first lane's. */
+#define TRY_PLACES(site, memory, count, offset, size_log2, step, extent)               \
+    ({                                                                                 \
+        enum { SPAN = (step) * (WIDTH - 1), BELOW = SPAN < 0 ? -SPAN : 0 };            \
+        u64 lowest = (offset)-BELOW, place = PLACE(lowest, size_log2), room = (count); \
+        if (!UNLIKELY(place >= room ||                                                 \
+                      room - place < (SPAN + 2 * BELOW + (extent)) >> (size_log2))) {  \
+            at##site = (u8 *)(memory) + (offset);                                      \
+            is_direct##site = true;                                                    \
+        }                                                                              \
+    })
+
+#define TRY_GLOBAL(site, address, size_log2, step, extent, window)  \
+    TRY_PLACES(site, windows[window].memory, windows[window].count, \
+               (address)-windows[window].start, size_log2, step, extent)
+#define TRY_SHARED(site, address, size_log2, step, extent, window)                              \
+    TRY_PLACES(site, shared, shared_bytes >> (size_log2), (u64)(u32)(address), size_log2, step, \
+               extent)
+
+/* ---- The warp's intrinsics ----------------------------------------------- */
+
+INLINED void permute(s32 *to, const s32 *from, const s32 *sources) {
+#ifdef __AVX2__
+    const s32x8 *parts = (const s32x8 *)from;
+#pragma GCC unroll 4
+    for (u32 i = 0; i < 32; i += 8) {
+        s32x8 source = *(const s32x8 *)&sources[i];
+#define FROM_PART(part) (f32x8) __builtin_ia32_permvarsi256(parts[part], source)
+#define BY_BIT(bit, clear, set) \
+    __builtin_ia32_blendvps256(clear, set, (f32x8)(source << (31 - (bit))))
+        *(f32x8 *)&to[i] =
+            BY_BIT(4, BY_BIT(3, FROM_PART(0), FROM_PART(1)), BY_BIT(3, FROM_PART(2), FROM_PART(3)));
+    }
+#else
+    for (u32 i = 0; i < 32; i++) to[i] = from[sources[i]];
+#endif
+}
+
+/* Each takes the declarations of a lane's inputs. A lane that takes no part is read as 0. */
+#define SHUFFLE(request, ...)                                    \
+    FLAGS(sent);                                                 \
+    FLAGS(sources);                                              \
+    FLAGS(in_bounds);                                            \
+    FLAGS(received);                                             \
+    EACH_LANE {                                                  \
+        __VA_ARGS__                                              \
+        s32 source = native_shuffle_source(request, lane, c, d); \
+        sent[lane] = b & -IS_IN(active);                         \
+        sources[lane] = source >= 0 ? source : (s32)lane;        \
+        in_bounds[lane] = source >= 0;                           \
+    }                                                            \
+    permute(received, sent, sources)
+
+#define BALLOT(request, ...) \
+    FLAGS(votes);            \
+    EACH_LANE {              \
+        __VA_ARGS__          \
+        votes[lane] = -b;    \
+    }                        \
+    const u32 total = PACK(votes) & active
+
+#define REDUCE(request, ...)                                                \
+    s64 total = 0;                                                          \
+    EACH_ACTIVE_LANE {                                                      \
+        __VA_ARGS__                                                         \
+        total = left == active ? (s64)b : native_reduce(request, total, b); \
+    }

@@ -1,0 +1,390 @@
+/* A segment is a run of instructions that becomes three pieces of C:
+ *
+ * 1. Scalar code, which computes the scalar registers and checks every load.
+ * 2. One loop over the lanes, for the compiler to vectorise. It is free of branches, and works on
+ *    inactive lanes too, which is harmless since every formula is total. A store ends it.
+ * 3. Scalar code that puts the results into the gang.
+ *
+ * Until the loop nothing has changed, so a failed check can hand over at the first instruction. */
+#include "native/segment.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+/* In bytes. Lanes further apart than this are gathered, and loads further apart are checked apart.
+ */
+enum { LONGEST_STEP = 1024, WIDEST_GROUP = 16 << 10, CACHE_LINE = 64 };
+
+typedef struct segment {
+    gang_writer w; /* First, so that `write_register` finds the segment. */
+    const node *node;
+    uint32_t first, end, instruction;
+    text_buffer *before, loop, after;
+    bool in_loop;      /* The code being written is for any lane, not just the first. */
+    uint32_t versions; /* So far. */
+    uint32_t staged;   /* Bytes of the staging memory in use. */
+} segment;
+
+static const step *step_at(const segment *s, uint32_t instruction) {
+    return &s->w.plan->steps[instruction];
+}
+
+static void write_to(segment *s, text_buffer *out, bool in_loop) {
+    s->w.c.out = out;
+    s->in_loop = in_loop;
+}
+
+static void write_check_end(segment *s, text_buffer *out, uint32_t instruction) {
+    s->w.entries[instruction] = true;
+    text_printf(out, ", %u);\n", instruction);
+}
+
+/* ---- Registers ----------------------------------------------------------- */
+
+/* An output's new version is already declared, and takes effect here. */
+static void write_register(statement_writer *c, uint64_t reg, bool is_output) {
+    segment *s = (segment *)c;
+    gang_register *known = &s->w.registers[reg];
+    int64_t stride = s->w.plan->progressions[reg].stride;
+    if (is_output) {
+        *known =
+            (gang_register){known->has_scalar, known->has_lanes, s->versions, s->in_loop, true};
+    }
+    if (known->varies && !known->is_written && is_predicate(&s->w, reg)) {
+        text_printf(c->out, "IS_IN(r%" PRIu64 "_%u)", reg, known->version);
+    } else if (known->varies && !known->is_written) {
+        text_printf(c->out, "gang->lanes%" PRIu64 "[lane]", reg);
+    } else if (!known->varies && s->in_loop && stride != 0) {
+        text_printf(c->out, "AT_LANE(r%" PRIu64 "_%u, %#" PRIx64 "u)", reg, known->version,
+                    (uint64_t)stride);
+    } else {
+        text_printf(c->out, "r%" PRIu64 "_%u", reg, known->version);
+    }
+}
+
+/* Scalars are read before the loop, where the compiler need not fear that it changes them. */
+static void fetch(segment *s, const value *input) {
+    uint64_t reg = input->number;
+    if (input->kind != VALUE_REGISTER || s->w.registers[reg].version != 0) return;
+    gang_register *known = &s->w.registers[reg];
+    known->version = ++s->versions;
+    known->varies = set_has(step_at(s, s->instruction)->varying, reg);
+    *(known->varies ? &known->has_lanes : &known->has_scalar) = true;
+    if (known->varies && !is_predicate(&s->w, reg)) return;
+    text_printf(s->before, "__auto_type r%" PRIu64 "_%u = gang->%s%" PRIu64 ";\n", reg,
+                known->version, known->varies ? "lanes" : "r", reg);
+}
+
+static void declare_thread(segment *s, const op *op) {
+    for (uint32_t i = 0; i < op->input_count && s->in_loop; i++) {
+        if (op->inputs[i].kind != VALUE_FORMULA) continue;
+        text_add(s->w.c.out, "AS_OWN_THREAD; ");
+        return;
+    }
+}
+
+/* Opens the scope of the instruction's statement, in the loop if its results vary. */
+static void open_statement(segment *s, const op *op) {
+    bool varies = shape_of_result(s->w.plan, s->instruction).varies;
+    write_to(s, varies ? &s->loop : s->before, varies);
+    s->versions++;
+    for (uint32_t i = 0; i < op->output_count; i++) {
+        const value *output = &op->outputs[i];
+        bool is_new = output->kind == VALUE_REGISTER;
+        for (const value *other = op->outputs; other < output; other++)
+            is_new &= other->kind != VALUE_REGISTER || other->number != output->number;
+        if (!is_new) continue;
+        c_type type = register_type(&s->w, output->number);
+        text_printf(s->w.c.out, "%c%u r%" PRIu64 "_%u; ", type.letter, type.bits, output->number,
+                    s->versions);
+    }
+    text_add(s->w.c.out, "{ ");
+    declare_thread(s, op);
+}
+
+static bool is_wanted_by_parked_lanes(const segment *s, uint32_t reg) {
+    const plan *plan = s->w.plan;
+    for (uint32_t i = 0; i < plan->node_count; i++) {
+        if (set_has(s->node->parked, i) && set_has(step_at(s, plan->nodes[i].first)->live, reg))
+            return true;
+    }
+    return false;
+}
+
+static void commit(segment *s, uint32_t reg) {
+    gang_register *known = &s->w.registers[reg];
+    c_type type = register_type(&s->w, reg);
+    *(known->varies ? &known->has_lanes : &known->has_scalar) = true;
+    if (!known->varies) {
+        text_printf(&s->after, "gang->r%u = r%u_%u;\n", reg, reg, known->version);
+    } else if (is_predicate(&s->w, reg)) {
+        text_printf(s->before, "FLAGS(flags%u);\n", reg);
+        text_printf(&s->loop, "flags%u[lane] = -r%u_%u;\n", reg, reg, known->version);
+        text_printf(&s->after,
+                    is_wanted_by_parked_lanes(s, reg)
+                        ? "BLEND_MASK(gang->lanes%u, PACK(flags%u), active);\n"
+                        : "gang->lanes%u = PACK(flags%u);\n",
+                    reg, reg);
+    } else if (is_wanted_by_parked_lanes(s, reg)) {
+        text_printf(&s->loop, "BLEND(%c%u, u%u, gang->lanes%u, r%u_%u, active);\n", type.letter,
+                    type.bits, type.bits, reg, reg, known->version);
+    } else {
+        text_printf(&s->loop, "gang->lanes%u[lane] = r%u_%u;\n", reg, reg, known->version);
+    }
+}
+
+/* ---- Arithmetic ---------------------------------------------------------- */
+
+static void write_assumption(segment *s, const op *op) {
+    assumption assumes = shape_of_result(s->w.plan, s->instruction).assumes;
+    write_to(s, s->before, false);
+    for (uint32_t i = 0; i < MIN(op->input_count, 2) && assumes != ASSUMES_NOTHING; i++) {
+        int64_t stride = shape_of_input(s->w.plan, s->instruction, &op->inputs[i]).stride;
+        if (stride == 0) continue;
+        text_add(s->before,
+                 assumes == ASSUMES_ALIGNED ? "REQUIRE(IS_ALIGNED(" : "REQUIRE(NEVER_WRAPS(");
+        write_value(&s->w.c, &op->inputs[i]);
+        if (assumes == ASSUMES_NO_WRAP) text_printf(s->before, ", %" PRId64, stride);
+        text_add(s->before, ")");
+        write_check_end(s, s->before, s->first);
+    }
+}
+
+static void write_computation(segment *s, const op *op) {
+    write_assumption(s, op);
+    open_statement(s, op);
+    if (op->kind == OP_LOAD) {
+        text_printf(s->w.c.out, "const u8 *p = params + %" PRIu64 "u; ", op->at.offset);
+        write_access(&s->w.c, op);
+    } else {
+        declare_inputs(&s->w.c, op);
+        assign_outputs(&s->w.c, op);
+    }
+    text_add(s->w.c.out, "}\n");
+}
+
+/* ---- Memory -------------------------------------------------------------- */
+
+static bool writes(const op *op, const value *reg) {
+    for (uint32_t i = 0; op != NULL && i < op->output_count; i++) {
+        const value *output = &op->outputs[i];
+        if (output->kind == VALUE_REGISTER && output->number == reg->number) return true;
+    }
+    return false;
+}
+
+/* Whether the lanes' bytes are evenly spaced, or may turn out to be, so that the loop can use them
+ * where they are. */
+static bool can_be_direct(const op *op, shape base) {
+    if (op->at.space == PTX_LOCAL || op->kind == OP_ATOMIC || op_may_race(op)) return false;
+    if (base.varies) return true;
+    return base.stride % op->size == 0 && base.stride >= -LONGEST_STEP &&
+           base.stride <= LONGEST_STEP && (base.stride != 0 || op->kind == OP_LOAD);
+}
+
+/* Loads from shared memory that differ only in their offsets are checked as one, by the first. */
+static bool are_grouped(const segment *s, uint32_t one, uint32_t other) {
+    const op *a = step_at(s, one)->op, *b = step_at(s, other)->op;
+    if (step_at(s, one)->kind != STEP_LOAD || step_at(s, other)->kind != STEP_LOAD) return false;
+    shape base = shape_of_input(s->w.plan, one, &a->at.base);
+    if (a->at.space != PTX_SHARED || b->at.space != PTX_SHARED || a->size != b->size ||
+        a->at.base.kind != VALUE_REGISTER || b->at.base.kind != VALUE_REGISTER ||
+        a->at.base.number != b->at.base.number || base.varies || !can_be_direct(a, base)) {
+        return false;
+    }
+    for (uint32_t i = one; i < other; i++) {
+        if (writes(step_at(s, i)->op, &a->at.base)) return false;
+    }
+    return a->at.offset / WIDEST_GROUP == b->at.offset / WIDEST_GROUP &&
+           (a->at.offset - b->at.offset) % a->size == 0;
+}
+
+static native_gang_access describe(segment *s, const op *op, shape base) {
+    native_gang_access access = {site_of(op, s->instruction), op->at.offset, .extent = op->size};
+    for (uint32_t i = s->instruction + 1; i < s->end; i++) {
+        if (!are_grouped(s, s->instruction, i)) continue;
+        uint64_t offset = step_at(s, i)->op->at.offset, start = MIN(offset, access.offset);
+        access.extent =
+            (uint32_t)MAX(access.offset - start + access.extent, offset - start + op->size);
+        access.offset = start;
+    }
+    if (base.varies) {
+        access.base_bytes = op->at.base.type.bits / 8U;
+    } else {
+        access.stride = base.stride;
+    }
+    access.step = (int32_t)(!base.varies && can_be_direct(op, base) ? base.stride : op->size);
+    uint32_t span =
+        (uint32_t)(access.step < 0 ? -access.step : access.step) * (s->w.plan->width - 1);
+    access.staged = s->staged + (access.step < 0 ? span : 0);
+    s->staged += (uint32_t)align_up(span + access.extent, CACHE_LINE);
+    return access;
+}
+
+/* Declares `access<instruction>` and `base<instruction>`, for the services, and
+ * `at<instruction>`, the first lane's bytes: where they are if possible, and else staged. */
+static void declare_access(segment *s, const op *op) {
+    uint32_t at = s->instruction;
+    uint64_t reg = op->at.base.number;
+    shape base = shape_of_input(s->w.plan, at, &op->at.base);
+    native_gang_access access = describe(s, op, base);
+    text_printf(s->before,
+                "static const native_gang_access access%u = {{.packed = %#" PRIx64 "u}, %#" PRIx64
+                "u, %#" PRIx64 ", %u, %u, %u, %d};\nconst u64 base%u = (u64)",
+                at, access.site.packed, access.offset, (uint64_t)access.stride, access.base_bytes,
+                access.extent, access.staged, access.step, at);
+    write_to(s, s->before, false);
+    if (base.varies) {
+        text_printf(s->before, "gang->lanes%" PRIu64, reg);
+    } else {
+        write_value(&s->w.c, &op->at.base);
+    }
+    text_printf(s->before, ";\nu8 *at%u = staging + %u; bool is_direct%u = false;\n", at,
+                access.staged, at);
+    if (!can_be_direct(op, base)) return;
+
+    if (base.varies) {
+        text_printf(s->before, "u64 row%u; if (IN_A_ROW(row%u, gang->lanes%" PRIu64 ", %u, u%u)) ",
+                    at, at, reg, op->size, op->at.base.type.bits);
+    }
+    if (op->kind == OP_STORE) text_add(s->before, "if (active == ALL_LANES) ");
+    text_printf(s->before, "TRY_%s(%u, %s%u + %#" PRIx64 "ul, %u, %d, %u, %u);\n",
+                op->at.space == PTX_SHARED ? "SHARED" : "GLOBAL", at, base.varies ? "row" : "base",
+                at, access.offset, (uint32_t)access.site.size_log2, access.step, access.extent,
+                op->window);
+}
+
+static void write_transfer(segment *s, const op *op) {
+    uint32_t leader = s->first;
+    while (leader < s->instruction && !are_grouped(s, leader, s->instruction)) leader++;
+    if (leader == s->instruction) {
+        bool is_load = op->kind == OP_LOAD;
+        text_buffer *out = is_load ? s->before : &s->after;
+        declare_access(s, op);
+        text_printf(out, "REQUIRE(is_direct%u || ASK(%s, %u)", leader,
+                    is_load ? "gather" : "scatter", leader);
+        write_check_end(s, out, is_load ? s->first : leader);
+    }
+    open_statement(s, op);
+    text_printf(s->w.c.out, "u8 *p = at%u + (%#" PRIx64 "u - access%u.offset)", leader,
+                op->at.offset, leader);
+    if (s->in_loop) text_printf(s->w.c.out, " + (s64)lane * access%u.step", leader);
+    text_add(s->w.c.out, "; ");
+    write_access(&s->w.c, op);
+    text_add(s->w.c.out, "}\n");
+}
+
+static void write_in_turn(segment *s, const op *op) {
+    declare_access(s, op);
+    text_printf(s->before, "REQUIRE(ASK(locate, %u)", s->instruction);
+    write_check_end(s, s->before, s->first);
+    open_statement(s, op);
+    text_add(&s->loop, "u8 *p = block->places[lane]; ");
+    write_access(&s->w.c, op);
+    text_add(&s->loop, "}\n");
+}
+
+/* ---- The warp's intrinsics ----------------------------------------------- */
+
+/* Each needs its members to be just the active lanes. It has a loop of its own for its inputs. */
+static void write_collective(segment *s, const op *op) {
+    const char *results = "u32 a = active, b = 0; ";
+    write_to(s, s->before, false);
+    if (op->request != NATIVE_ACTIVE_MASK) {
+        shape members = shape_of_input(s->w.plan, s->instruction, &op->inputs[0]);
+        text_add(s->before, "REQUIRE(active == (gang->head.live & ");
+        write_value(&s->w.c, members.varies || members.stride != 0
+                                 ? &(value){VALUE_CONSTANT, op->inputs[0].type, .number = 0}
+                                 : &op->inputs[0]);
+        text_add(s->before, ")");
+        write_check_end(s, s->before, s->first);
+    }
+    if (op->request > NATIVE_WARP_SYNC) {
+        bool shuffles = request_is_shuffle(op->request), votes = op->request == NATIVE_BALLOT;
+        write_to(s, s->before, true);
+        text_printf(s->before, "%s(%d, ",
+                    shuffles ? "SHUFFLE"
+                    : votes  ? "BALLOT"
+                             : "REDUCE",
+                    op->request);
+        declare_thread(s, op);
+        declare_inputs(&s->w.c, op);
+        text_add(s->before, ");\n");
+        results = shuffles ? "u32 a = received[lane], b = in_bounds[lane]; "
+                           : "u32 a = total, b = active; ";
+    }
+    open_statement(s, op);
+    text_add(s->w.c.out, results);
+    assign_outputs(&s->w.c, op);
+    text_add(s->w.c.out, "}\n");
+}
+
+/* ---- Segments ------------------------------------------------------------ */
+
+/* The lanes' addresses must be in the gang before they can be checked. */
+static bool needs_own_address(const segment *s, uint32_t instruction) {
+    const value *base = &step_at(s, instruction)->op->at.base;
+    if (!shape_of_input(s->w.plan, instruction, base).varies) return false;
+    for (uint32_t i = s->first; i < instruction; i++) {
+        if (writes(step_at(s, i)->op, base)) return true;
+    }
+    return false;
+}
+
+static uint32_t find_end(const segment *s) {
+    for (uint32_t i = s->first; i < s->node->end; i++) {
+        step_kind kind = step_at(s, i)->kind;
+        if (i > s->first && kind >= STEP_IN_TURN) return i;
+        if ((kind == STEP_LOAD || kind == STEP_STORE) && needs_own_address(s, i)) return i;
+        if (kind == STEP_STORE || kind == STEP_IN_TURN || kind == STEP_FENCE) return i + 1;
+    }
+    return s->node->end;
+}
+
+static void write_step(segment *s) {
+    const op *op = step_at(s, s->instruction)->op;
+    if (op == NULL) return;
+    fetch(s, &op->at.base);
+    for (uint32_t i = 0; i < op->input_count; i++) fetch(s, &op->inputs[i]);
+    switch (step_at(s, s->instruction)->kind) {
+    case STEP_COMPUTE: write_computation(s, op); break;
+    case STEP_IN_TURN: write_in_turn(s, op); break;
+    case STEP_FENCE: text_add(s->before, "__atomic_thread_fence(__ATOMIC_SEQ_CST);\n"); break;
+    case STEP_WARP: write_collective(s, op); break;
+    default: write_transfer(s, op);
+    }
+}
+
+static void write_segment(segment *s) {
+    text_add(s->before, "{\n");
+    for (s->instruction = s->first; s->instruction < s->end; s->instruction++) write_step(s);
+
+    /* A store is checked last, and may hand over with all else done. */
+    step_kind last = step_at(s, s->end - 1)->kind;
+    const uint64_t *live = step_at(s, s->end - (last == STEP_STORE))->live;
+    text_buffer store = s->after;
+    s->after = (text_buffer){0};
+    for (uint32_t reg = 0; reg < s->w.c.function->register_count; reg++) {
+        gang_register *known = &s->w.registers[reg];
+        if (known->is_written && set_has(live, reg)) commit(s, reg);
+        *known = (gang_register){.has_scalar = known->has_scalar, .has_lanes = known->has_lanes};
+    }
+    if (s->loop.size > 0) {
+        text_add(s->before, last == STEP_IN_TURN ? "EACH_ACTIVE_LANE {\n" : "EACH_LANE {\n");
+        text_add(&s->loop, "}\n");
+    }
+    text_move(s->before, &s->loop);
+    text_move(s->before, &s->after);
+    text_move(s->before, &store);
+    text_add(s->before, "}\n");
+}
+
+void segments_write(gang_writer *w, const node *node) {
+    for (uint32_t first = node->first; first < node->end;) {
+        segment s = {*w, node, first, .before = w->c.out};
+        s.w.c.write_register = write_register;
+        first = s.end = find_end(&s);
+        write_segment(&s);
+        w->staging_bytes = MAX(w->staging_bytes, s.staged);
+    }
+}

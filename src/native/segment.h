@@ -1,0 +1,37 @@
+/* The instructions of a node, as C for a gang. */
+#ifndef GPURT_NATIVE_SEGMENT_H
+#define GPURT_NATIVE_SEGMENT_H
+
+#include "native/plan.h"
+#include "native/statement.h"
+
+/* A register is kept in the gang as `r<number>` where it is scalar, and as `lanes<number>` where
+ * it is varying: an array, or for a predicate a mask. */
+typedef struct gang_register {
+    bool has_scalar, has_lanes;
+
+    /* Within the segment being written. */
+    uint32_t version; /* Names the variable that holds it, or is 0. */
+    bool varies, is_written;
+} gang_register;
+
+typedef struct gang_writer {
+    statement_writer c;
+    const plan *plan;
+    gang_register *registers;
+    bool *entries; /* As in a handover. */
+    uint32_t staging_bytes;
+} gang_writer;
+
+/* Adds to the writer's `out`. */
+void segments_write(gang_writer *w, const node *node);
+
+static inline bool is_predicate(const gang_writer *w, uint64_t reg) {
+    return w->c.function->registers[reg].kind == PTX_PREDICATE;
+}
+
+static inline c_type register_type(const gang_writer *w, uint64_t reg) {
+    return stored_type(w->c.function->registers[reg]);
+}
+
+#endif
