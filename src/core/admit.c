@@ -253,10 +253,10 @@ static void keep_foreign_waits(gpurt_client *client, const ledger_step *step, co
     }
 }
 
-static gpurt_status check_waits(gpurt_client *client, const command *cmd, journal_entry *entry,
-                                ticket *ticket, error_info *error) {
-    queue *queue = ticket->queue;
-    point_set *waits = &ticket->waits.points;
+/* The failure of the lost or stuck work that the command would come after, or NULL. */
+static failure *find_obstacle(gpurt_client *client, const ticket *ticket) {
+    const queue *queue = ticket->queue;
+    const point_set *waits = &ticket->waits.points;
     failure *obstacle = NULL;
     if (queue_is_abandoned(queue, ticket->sequence)) {
         obstacle = queue->stuck_on != NULL ? queue->stuck_on : client->devices[queue->device].lost;
@@ -264,11 +264,7 @@ static gpurt_status check_waits(gpurt_client *client, const command *cmd, journa
     for (size_t i = 0; i < waits->count && obstacle == NULL; i++) {
         obstacle = stuck_at(client, waits->items[i]);
     }
-    if (obstacle == NULL && !ticket->waits.incomplete) return GPURT_OK;
-    point_set_destroy(waits);
-    if (obstacle != NULL) return strand(client, cmd, entry, obstacle, ticket, error);
-    error_no_memory(error);
-    return refuse(client, cmd, entry, ticket, error);
+    return obstacle;
 }
 
 static inline gpurt_status take_place(gpurt_client *client, gpurt_stream *stream,
@@ -290,8 +286,13 @@ static inline gpurt_status take_place(gpurt_client *client, gpurt_stream *stream
     }
     if (UNLIKELY(waits->points.count > 0 || waits->incomplete ||
                  queue_is_abandoned(queue, ticket->sequence))) {
-        gpurt_status status = check_waits(client, cmd, entry, ticket, error);
-        if (status != GPURT_OK) return status;
+        failure *obstacle = find_obstacle(client, ticket);
+        if (obstacle != NULL || waits->incomplete) {
+            point_set_destroy(&waits->points);
+            if (obstacle != NULL) return strand(client, cmd, entry, obstacle, ticket, error);
+            error_no_memory(error);
+            return refuse(client, cmd, entry, ticket, error);
+        }
     }
 
     point here = point_at(queue->index, ticket->sequence);
