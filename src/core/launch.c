@@ -242,7 +242,7 @@ static void describe_work(command *cmd, char *params, error_info *fault) {
 static void launch_prepare(launch *self, error_info *fault) {
     command *cmd = &self->command;
     launch_call *call = &cmd->as.launch;
-    if (call->kernel != NULL) call->loaded = load_for_launch(call->kernel, cmd->device, fault);
+    call->loaded = call->kernel != NULL ? load_for_launch(call->kernel, cmd->device, fault) : NULL;
     char *params = call->loaded != NULL ? match_parameters(self, call->loaded, fault) : NULL;
     if (params != NULL) {
         pack_arguments(cmd, params, fault);
