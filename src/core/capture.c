@@ -104,15 +104,18 @@ gpurt_status capture_again(const node *old, const gpurt_arg *args, const gpurt_d
     gpurt_client *client = old->object.client;
     *out = NULL;
     capture scratch = {.nodes = out, .node_capacity = 1};
+    /* A launch keeps its device, even if it came from a graph replayed on another's stream. */
+    uint32_t device = old->command.type->is_launch ? old->command.device : old->device;
     gpurt_stream stream = {.object.client = client,
-                           .device = old->device,
-                           .queue = atomic_load(&client->default_streams[old->device].queue),
+                           .device = device,
+                           .queue = atomic_load(&client->default_streams[device].queue),
                            .capture = &scratch,
                            .track = old->track};
     client_lock(client);
     client_set_unusual(client);
     client_unlock(client);
     gpurt_status status = old->command.type->reissue(old, &stream, args, grid);
+    if (*out != NULL) (*out)->device = old->device;
     client_lock(client);
     client->unusual--;
     client_unlock(client);

@@ -321,6 +321,23 @@ SCENARIO(a_graph_launched_during_a_capture_becomes_part_of_it) {
     assert_reads(f->reader, doubled, 6);
 }
 
+DEVICE_TEST(a_launch_taken_into_another_devices_capture_keeps_its_device_when_changed) {
+    if (gpurt_device_count(f->client) < 2) test_skip("one device");
+    gpurt_handle first = buffer_of(f, 0), second = buffer_of(f, 10);
+    gpurt_graph *inner = capture_increment(f, first);
+    gpurt_stream *far = new_stream(f, 1);
+    assert_ok(gpurt_capture_begin(far));
+    assert_ok(gpurt_graph_launch(far, inner));
+    uint32_t node = last_node(far);
+    gpurt_graph *outer = end_capture(f, far);
+    gpurt_graph_destroy(inner);
+
+    assert_ok(set_args(outer, node, 0, gpurt_inout(second)));
+    assert_ok(gpurt_graph_launch(far, outer));
+    assert_reads(f->reader, first, 0);
+    assert_reads(f->reader, second, 11);
+}
+
 DEVICE_TEST(a_graph_launched_beside_a_capture_runs_and_is_not_recorded) {
     gpurt_handle data = buffer_of(f, 0);
     gpurt_graph *graph = capture_increment(f, data);
