@@ -4,6 +4,13 @@ project(gpurt VERSION 0.1.0 LANGUAGES C
 
 option(GPURT_BUILD_TESTS "Build the tests (needs cmocka and the CUDA headers)" ${PROJECT_IS_TOP_LEVEL})
 option(GPURT_BUILD_EXAMPLES "Build the examples" ${PROJECT_IS_TOP_LEVEL})
+find_path(GPURT_JANSSON_INCLUDE_DIR jansson.h)
+find_library(GPURT_JANSSON_LIBRARY jansson)
+set(has_jansson OFF)
+if(GPURT_JANSSON_INCLUDE_DIR AND GPURT_JANSSON_LIBRARY)
+  set(has_jansson ON)
+endif()
+option(GPURT_BUILD_COMPUTE "Build libgpurt_compute (needs Jansson)" ${has_jansson})
 option(GPURT_WERROR "Treat warnings as errors" OFF)
 set(GPURT_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
 

@@ -59,6 +59,9 @@ GPURT_API const char *gpurt_status_name(gpurt_status status);
 /* Describes this thread's latest status other than OK and NOT_READY, and stays
  * valid until the next such. Never NULL. `free` and `destroy` leave it alone. */
 GPURT_API const char *gpurt_error_message(void);
+/* For a library built on gpurt: reports a status of its own in the same way, and
+ * returns it. Copies `message`. */
+GPURT_API gpurt_status gpurt_set_error_message(gpurt_status status, const char *message);
 
 /* ---- Objects ------------------------------------------------------------ */
 
@@ -162,6 +165,7 @@ GPURT_API gpurt_status gpurt_stream_wrap(gpurt_client *client, uint32_t device, 
                                          gpurt_stream **out);
 GPURT_API void gpurt_stream_destroy(gpurt_stream *stream);
 GPURT_API int32_t gpurt_stream_priority(const gpurt_stream *stream);
+GPURT_API gpurt_client *gpurt_stream_client(const gpurt_stream *stream);
 GPURT_API uint32_t gpurt_stream_device(const gpurt_stream *stream);
 /* Its CUstream, which other streams may share; NULL on the host device. Your own
  * work on it, or on a wrapped one, keeps its place in the stream: a sync, a read,
@@ -307,6 +311,9 @@ typedef struct gpurt_kernel_info {
     size_t local_bytes; /* For each thread. */
     uint32_t registers; /* For each thread; 0 on the host device. */
     uint32_t max_block_threads;
+    /* Its source, compiled: a CUBIN, or else PTX. Lives as long as the kernel. */
+    const void *code;
+    size_t code_bytes;
 } gpurt_kernel_info;
 
 typedef enum gpurt_param_kind {
@@ -459,6 +466,11 @@ typedef struct gpurt_external_desc {
  * like any other. */
 GPURT_API gpurt_status gpurt_launch_external(gpurt_stream *stream, const gpurt_external_desc *desc,
                                              const gpurt_arg *buffers, size_t buffer_count);
+/* For work of your own that cannot even start: a launch that is refused with this
+ * error, or skipped. Unlike failed external work, it leaves its outputs untouched. */
+GPURT_API gpurt_status gpurt_refuse(gpurt_stream *stream, const char *name, gpurt_status cause,
+                                    const char *reason, const gpurt_arg *buffers,
+                                    size_t buffer_count);
 
 /* ---- Graphs ------------------------------------------------------------- */
 

@@ -7,6 +7,7 @@ install_build_tools() {
     need cmake command -v cmake
     need ninja-build command -v ninja
     need libxxhash-dev has_header xxhash.h
+    need libjansson-dev has_header jansson.h
     need libcmocka-dev has_header cmocka.h
     install_missing
 }
@@ -25,7 +26,7 @@ configure() {
 set_up() {
     install_build_tools
     ensure_toolkit
-    configure -DGPURT_BUILD_TESTS=ON -DGPURT_BUILD_EXAMPLES=ON
+    configure -DGPURT_BUILD_TESTS=ON -DGPURT_BUILD_EXAMPLES=ON -DGPURT_BUILD_COMPUTE=ON
 }
 
 compile() {

@@ -34,3 +34,7 @@ endforeach()
 
 install(TARGETS gpurt)
 install(FILES "${PROJECT_SOURCE_DIR}/include/gpurt.h" TYPE INCLUDE)
+
+if(GPURT_BUILD_COMPUTE)
+  add_subdirectory(compute)
+endif()

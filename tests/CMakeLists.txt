@@ -24,3 +24,6 @@ foreach(folder double harness base taint order ptx jit native device cuda host
     add_subdirectory(${folder})
   endif()
 endforeach()
+if(GPURT_BUILD_COMPUTE)
+  add_subdirectory(compute)
+endif()

@@ -1,2 +1,2 @@
-gpurt_layer(base arena.c array.c clock.c error.c hash.c lock.c range_map.c text.c)
+gpurt_layer(base api.c arena.c array.c clock.c error.c hash.c lock.c range_map.c status.c text.c)
 target_include_directories(gpurt_base SYSTEM PRIVATE "${GPURT_XXHASH_INCLUDE_DIR}")

@@ -1,31 +1,10 @@
-/* What public calls share: how they end, how they read sized structs, and the rule that a
- * callback may not queue or wait. */
+/* The rule that a callback may not queue or wait, beside what all public calls share. */
 #ifndef GPURT_CORE_CALL_H
 #define GPURT_CORE_CALL_H
 
 #include <stdbool.h>
 
-#include "base/error.h"
-
-/* Ends a public call: a failure becomes the thread's message, and anything else leaves it be. */
-static inline gpurt_status call_end(gpurt_status status, error_info *error) {
-    if (UNLIKELY(status > GPURT_NOT_READY)) return error_publish(error);
-    if (UNLIKELY(error->text != NULL)) error_clear(error);
-    return status;
-}
-
-COLD gpurt_status call_fail(gpurt_status status, const char *format, ...) PRINTF_LIKE(2, 3);
-
-#define error_null(error, what) error_set(error, GPURT_ERROR_INVALID_ARGUMENT, "%s is NULL", what)
-#define call_fail_null(what) call_fail(GPURT_ERROR_INVALID_ARGUMENT, "%s is NULL", what)
-
-/* Copies the caller's struct, which may be older or newer than ours. NULL gives all zeros. */
-gpurt_status sized_read(void *ours, size_t size, const void *theirs, const char *type,
-                        error_info *error);
-/* Fills in the caller's struct, all but its `struct_size`. */
-gpurt_status sized_write(void *theirs, const void *ours, size_t size, const char *type,
-                         error_info *error);
-gpurt_status check_reserved(uint32_t reserved, const char *type, error_info *error);
+#include "base/api.h"
 
 /* How many of the application's callbacks this thread is inside. */
 extern _Thread_local unsigned callback_depth __attribute__((tls_model("initial-exec")));

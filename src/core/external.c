@@ -126,3 +126,17 @@ gpurt_status gpurt_launch_external(gpurt_stream *stream, const gpurt_external_de
     call_release(desc.release, desc.user);
     return status;
 }
+
+gpurt_status gpurt_refuse(gpurt_stream *stream, const char *name, gpurt_status cause,
+                          const char *reason, const gpurt_arg *buffers, size_t buffer_count) {
+    error_info error = {0};
+    if (cause > GPURT_TAINTED && cause <= GPURT_ERROR_INTERNAL) {
+        error_format(&error, cause, "%s", reason != NULL ? reason : "no reason given");
+    } else {
+        error_format(&error, GPURT_ERROR_INVALID_ARGUMENT,
+                     "the cause of a refusal is %s, but must be a GPURT_ERROR",
+                     gpurt_status_name(cause));
+    }
+    gpurt_external_desc desc = {.struct_size = sizeof desc, .name = name};
+    return launch_external(stream, &desc, NULL, buffers, buffer_count, &error);
+}

@@ -34,13 +34,17 @@ gpurt_status gpurt_kernel_get_info(gpurt_kernel *kernel, uint32_t device, gpurt_
     const loaded_kernel *loaded = enter_loaded(kernel, device, &error);
     if (loaded == NULL) return error_publish(&error);
     const char *log = loaded->image->output.log;
+    const device_code *code = &loaded->image->code;
+    size_t cubin_size = loaded->image->output.cubin_size;
     gpurt_kernel_info info = {.log = log != NULL ? log : "",
                               .param_count = loaded->signature.param_count,
                               .static_shared_bytes = loaded->limits.static_shared_bytes,
                               .max_dynamic_shared_bytes = loaded->limits.max_dynamic_shared_bytes,
                               .local_bytes = loaded->limits.local_bytes,
                               .registers = loaded->limits.registers,
-                              .max_block_threads = loaded->limits.max_block_threads};
+                              .max_block_threads = loaded->limits.max_block_threads,
+                              .code = code->cubin != NULL ? code->cubin : code->ptx,
+                              .code_bytes = code->cubin != NULL ? cubin_size : code->ptx_size};
     gpurt_status status = sized_write(out, &info, sizeof info, "gpurt_kernel_info", &error);
     return client_return(kernel->object.client, status, &error);
 }

@@ -158,6 +158,10 @@ int32_t gpurt_stream_priority(const gpurt_stream *stream) {
     return stream != NULL ? stream->priority : 0;
 }
 
+gpurt_client *gpurt_stream_client(const gpurt_stream *stream) {
+    return stream != NULL ? stream->object.client : NULL;
+}
+
 uint32_t gpurt_stream_device(const gpurt_stream *stream) {
     return stream != NULL ? stream->device : 0;
 }

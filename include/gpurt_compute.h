@@ -1,0 +1,306 @@
+/* gpurt_compute: tensor graphs, fused into kernels and placed on devices.
+ *
+ * Describe a graph with a builder and compile it to a computation. Then either
+ * run that on handles and a stream, like a launch, or execute it on host tensors
+ * and let the engine choose the devices.
+ *
+ * The conventions are those of gpurt.h, and so is gpurt_error_message. Tensors
+ * are dense and row-major. Only a builder is for one thread at a time.
+ */
+#ifndef GPURT_COMPUTE_H
+#define GPURT_COMPUTE_H
+
+#include "gpurt.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* ---- Tensors ------------------------------------------------------------ */
+
+typedef enum gpurt_dtype {
+    GPURT_F16 = 1,
+    GPURT_BF16 = 2,
+    GPURT_F32 = 3,
+    GPURT_F64 = 4,
+    GPURT_I32 = 5, /* Wraps on overflow. */
+    GPURT_BOOL = 6 /* One byte, 0 or 1. */
+} gpurt_dtype;
+
+enum { GPURT_MAX_RANK = 8 };
+
+/* {GPURT_F32, 2, {3, 4}} is a 3 by 4 matrix. A rank of 0 is a scalar. */
+typedef struct gpurt_type {
+    uint32_t dtype; /* A gpurt_dtype. */
+    uint32_t rank;
+    size_t dims[GPURT_MAX_RANK];
+} gpurt_type;
+
+/* The bytes that it takes. SIZE_MAX if it is no valid type. */
+GPURT_API size_t gpurt_type_size(gpurt_type type);
+
+/* In host memory, which it does not own. */
+typedef struct gpurt_tensor {
+    gpurt_type type;
+    void *data;
+} gpurt_tensor;
+
+/* ---- Building a graph --------------------------------------------------- */
+
+typedef struct gpurt_builder gpurt_builder;
+
+/* A tensor in a builder's graph. An operation that is in error sets the thread's
+ * message and gives a value that carries the failure, as does any operation on
+ * such a value. Compiling one reports the operation that caused it. */
+typedef struct gpurt_value {
+    uint64_t id;
+} gpurt_value;
+
+GPURT_API gpurt_status gpurt_builder_create(gpurt_builder **out);
+GPURT_API void gpurt_builder_destroy(gpurt_builder *builder);
+/* Its type, or the failure that it carries. */
+GPURT_API gpurt_status gpurt_value_get_type(gpurt_builder *builder, gpurt_value value,
+                                            gpurt_type *out);
+
+/* The next input of the computation. It stays one even if nothing uses it. */
+GPURT_API gpurt_value gpurt_parameter(gpurt_builder *builder, gpurt_type type);
+/* Copies the tensor. */
+GPURT_API gpurt_value gpurt_constant(gpurt_builder *builder, gpurt_tensor tensor);
+GPURT_API gpurt_value gpurt_scalar(gpurt_builder *builder, gpurt_dtype dtype, double value);
+
+typedef enum gpurt_unary_op {
+    GPURT_NEG = 1,
+    GPURT_ABS = 2,
+    GPURT_NOT = 3,  /* For GPURT_BOOL. */
+    GPURT_SQRT = 4, /* From here on, for floats. */
+    GPURT_RSQRT = 5,
+    GPURT_EXP = 6,
+    GPURT_LOG = 7,
+    GPURT_SIN = 8,
+    GPURT_COS = 9,
+    GPURT_TANH = 10,
+    GPURT_ERF = 11,
+    GPURT_FLOOR = 12,
+    GPURT_CEIL = 13
+} gpurt_unary_op;
+
+typedef enum gpurt_binary_op {
+    GPURT_ADD = 32,
+    GPURT_SUB = 33,
+    GPURT_MUL = 34,
+    GPURT_DIV = 35,     /* Integers divide as NumPy's `//` does, and by 0 give 0. */
+    GPURT_POW = 36,     /* For floats. */
+    GPURT_MINIMUM = 37, /* These two pass NaN on. */
+    GPURT_MAXIMUM = 38,
+    GPURT_AND = 39, /* These two are for GPURT_BOOL. */
+    GPURT_OR = 40,
+    GPURT_EQ = 41, /* From here on, they give GPURT_BOOL. */
+    GPURT_NE = 42,
+    GPURT_LT = 43,
+    GPURT_LE = 44,
+    GPURT_GT = 45,
+    GPURT_GE = 46
+} gpurt_binary_op;
+
+typedef enum gpurt_reduce_op { GPURT_SUM = 64, GPURT_MAX = 65 } gpurt_reduce_op;
+
+/* Shapes broadcast as in NumPy. Dtypes must agree: nothing is cast unasked. */
+GPURT_API gpurt_value gpurt_unary(gpurt_builder *builder, gpurt_unary_op op, gpurt_value x);
+GPURT_API gpurt_value gpurt_binary(gpurt_builder *builder, gpurt_binary_op op, gpurt_value left,
+                                   gpurt_value right);
+GPURT_API gpurt_value gpurt_select(gpurt_builder *builder, gpurt_value condition,
+                                   gpurt_value if_true, gpurt_value if_false);
+GPURT_API gpurt_value gpurt_cast(gpurt_builder *builder, gpurt_value x, gpurt_dtype dtype);
+GPURT_API gpurt_value gpurt_reshape(gpurt_builder *builder, gpurt_value x, const size_t *dims,
+                                    size_t rank);
+/* Axis i of the result is axis `axes[i]` of x. */
+GPURT_API gpurt_value gpurt_transpose(gpurt_builder *builder, gpurt_value x, const int32_t *axes,
+                                      size_t count);
+
+enum { GPURT_KEEP_DIMS = 1 };
+
+/* A negative axis counts from the last. */
+GPURT_API gpurt_value gpurt_reduce(gpurt_builder *builder, gpurt_reduce_op op, gpurt_value x,
+                                   const int32_t *axes, size_t count, uint32_t flags);
+
+/* ---- Engines ------------------------------------------------------------ */
+
+/* Compiles computations for one client, places them, and watches how they do. */
+typedef struct gpurt_engine gpurt_engine;
+
+typedef enum gpurt_policy { GPURT_LEAST_LOADED = 0, GPURT_ROUND_ROBIN = 1 } gpurt_policy;
+
+typedef struct gpurt_engine_desc {
+    size_t struct_size;
+    double health_floor; /* A device below it is passed over. Default: 0.5. Negative: none. */
+    uint32_t policy;     /* A gpurt_policy. */
+    uint32_t budget_ms;  /* For each kernel of an execution. Default: none. */
+    /* Tries of one execution, on its device or another. Default: 3. 1: no recovery. */
+    uint32_t max_attempts;
+    uint32_t sample_every; /* Keep a sample of every Nth execution. Default: none. */
+} gpurt_engine_desc;
+
+/* `desc` may be NULL. */
+GPURT_API gpurt_status gpurt_engine_create(gpurt_client *client, const gpurt_engine_desc *desc,
+                                           gpurt_engine **out);
+GPURT_API void gpurt_engine_destroy(gpurt_engine *engine);
+
+/* ---- Computations ------------------------------------------------------- */
+
+typedef struct gpurt_computation gpurt_computation;
+
+enum { GPURT_NO_OPTIMIZE = 1 }; /* Every operation stays, as a kernel of its own. */
+
+/* Optimises the graph and writes its kernels, or finds that done for an equal
+ * graph. The builder may then be destroyed, or go on. */
+GPURT_API gpurt_status gpurt_computation_create(gpurt_engine *engine, gpurt_builder *builder,
+                                                const gpurt_value *outputs, size_t output_count,
+                                                uint32_t flags, gpurt_computation **out);
+GPURT_API void gpurt_computation_destroy(gpurt_computation *computation);
+
+/* Its pointers live as long as the computation. */
+typedef struct gpurt_computation_info {
+    size_t struct_size;
+    const gpurt_type *inputs, *outputs;
+    size_t input_count, output_count;
+    const char *listing; /* The graph, after optimisation. */
+    const char *source;  /* Its kernels, in CUDA. */
+    const void *code;    /* That, compiled for the device: a CUBIN, or else PTX. */
+    size_t code_bytes;
+    size_t data_bytes;  /* Inputs, outputs, constants and temporaries at their peak. */
+    size_t total_bytes; /* Code and data. */
+    uint64_t flops;
+    double estimated_ms; /* From the graph, and the device's measured rates. */
+    size_t operations_built, operations_kept, kernel_count;
+    uint32_t arch; /* As in gpurt_device_info. */
+    uint32_t optimized;
+} gpurt_computation_info;
+
+/* Compiles for the device, and measures its rates, unless that has been done. */
+GPURT_API gpurt_status gpurt_computation_get_info(gpurt_computation *computation, uint32_t device,
+                                                  gpurt_computation_info *out);
+
+/* Queues it like a launch: ordered, captured, skipped and tainted alike. Each handle
+ * has exactly its tensor's size. To work in place, give an input as an output too. */
+GPURT_API gpurt_status gpurt_computation_run(gpurt_stream *stream, gpurt_computation *computation,
+                                             const gpurt_handle *inputs, size_t input_count,
+                                             const gpurt_handle *outputs, size_t output_count);
+
+/* One execution. */
+typedef struct gpurt_task {
+    size_t struct_size;
+    uint64_t id;      /* Rises from 0 within an engine. */
+    uint64_t devices; /* A bit for each one that its last attempt used. */
+    double elapsed_ms;
+    double flops_per_second;
+    double device_use; /* The share of that time for which its devices ran it. */
+    size_t memory_bytes;
+    uint32_t attempts;
+    uint32_t status; /* A gpurt_status. */
+} gpurt_task;
+
+/* Places it, runs it and waits. A job too large for one device is split along its
+ * first axis, if the graph allows. The outputs' types and memory are the caller's
+ * to set, and stay as they were unless it succeeds. `task` may be NULL. */
+GPURT_API gpurt_status gpurt_computation_execute(gpurt_computation *computation,
+                                                 const gpurt_tensor *inputs, size_t input_count,
+                                                 const gpurt_tensor *outputs, size_t output_count,
+                                                 gpurt_task *task);
+
+/* ---- Placement ---------------------------------------------------------- */
+
+/* A figure that cannot be measured is NaN. */
+typedef struct gpurt_device_health {
+    size_t struct_size;
+    double health; /* From 1, with no recent fault or timeout, to 0 when it is lost. */
+    uint64_t faults, timeouts;
+    uint64_t load; /* Executions on it now. */
+    size_t free_bytes;
+    double temperature_c, power_w, utilization; /* From NVML. */
+} gpurt_device_health;
+
+GPURT_API gpurt_status gpurt_engine_get_health(gpurt_engine *engine, uint32_t device,
+                                               gpurt_device_health *out);
+/* Times copies from one device to another. */
+GPURT_API gpurt_status gpurt_engine_measure_link(gpurt_engine *engine, uint32_t from, uint32_t to,
+                                                 double *out_bytes_per_second);
+/* Chooses the devices for a job of this size, a bit for each. */
+GPURT_API gpurt_status gpurt_engine_place(gpurt_engine *engine, size_t bytes, uint64_t *out);
+
+typedef struct gpurt_reservation gpurt_reservation;
+
+/* Allocates `bytes`, spread over these devices: all of them, or nothing. */
+GPURT_API gpurt_status gpurt_reservation_create(gpurt_engine *engine, uint64_t devices,
+                                                size_t bytes, gpurt_reservation **out);
+/* Its memory on a device, not to be freed; all zeros if it has none there. */
+GPURT_API gpurt_handle gpurt_reservation_handle(const gpurt_reservation *reservation,
+                                                uint32_t device);
+GPURT_API void gpurt_reservation_destroy(gpurt_reservation *reservation);
+
+/* ---- Monitoring --------------------------------------------------------- */
+
+/* A rate is 0 until there is something to divide by. */
+typedef struct gpurt_summary {
+    size_t struct_size;
+    uint64_t executions;
+    double error_rate; /* Of executions, those that failed in the end. */
+    double mean_ms;
+    double cache_hit_rate;   /* Of calls to gpurt_computation_create. */
+    double reservation_rate; /* Of reservations, those that were granted. */
+    double recovery_rate;    /* Of executions with a failed attempt, those that succeeded. */
+    uint64_t timeouts, faults, out_of_memory, other_errors; /* Failed attempts. */
+    size_t bytes_in_use, peak_bytes;
+} gpurt_summary;
+
+GPURT_API gpurt_status gpurt_engine_get_summary(gpurt_engine *engine, gpurt_summary *out);
+
+/* The engine has taken or given back memory, for a reservation or an execution. */
+typedef struct gpurt_memory_event {
+    size_t struct_size;
+    uint64_t region; /* The same in both events. */
+    double time_ms;  /* Since the engine was made. */
+    size_t bytes;
+    uint32_t device;
+    uint32_t is_release;
+} gpurt_memory_event;
+
+/* Each of these hands over one item, oldest first; NOT_READY when none is left.
+ * The engine keeps the latest 4,096, and the summary whatever is taken. */
+GPURT_API gpurt_status gpurt_engine_take_sample(gpurt_engine *engine, gpurt_task *out);
+GPURT_API gpurt_status gpurt_engine_take_memory_event(gpurt_engine *engine,
+                                                      gpurt_memory_event *out);
+/* The regions that were live at the peak; NOT_READY beyond the last. */
+GPURT_API gpurt_status gpurt_engine_get_peak_region(gpurt_engine *engine, size_t index,
+                                                    gpurt_memory_event *out);
+
+/* ---- Files -------------------------------------------------------------- */
+
+/* Named tensors in the safetensors format. */
+typedef struct gpurt_archive gpurt_archive;
+
+typedef struct gpurt_named_tensor {
+    const char *name; /* UTF-8. */
+    gpurt_tensor tensor;
+} gpurt_named_tensor;
+
+/* Each of these copies what it is given. */
+GPURT_API gpurt_status gpurt_archive_encode(const gpurt_named_tensor *tensors, size_t count,
+                                            gpurt_archive **out);
+GPURT_API gpurt_status gpurt_archive_decode(const void *bytes, size_t size, gpurt_archive **out);
+GPURT_API gpurt_status gpurt_archive_load(const char *path, gpurt_archive **out);
+/* Replaces the file whole, or leaves it as it was. */
+GPURT_API gpurt_status gpurt_archive_save(const gpurt_archive *archive, const char *path);
+GPURT_API void gpurt_archive_destroy(gpurt_archive *archive);
+
+/* What these point to lives as long as the archive. */
+GPURT_API const void *gpurt_archive_bytes(const gpurt_archive *archive, size_t *out_size);
+GPURT_API const gpurt_named_tensor *gpurt_archive_tensors(const gpurt_archive *archive,
+                                                          size_t *out_count);
+GPURT_API gpurt_status gpurt_archive_find(const gpurt_archive *archive, const char *name,
+                                          gpurt_tensor *out);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif /* GPURT_COMPUTE_H */

@@ -1,0 +1,1 @@
+target_sources(gpurt_compute PRIVATE type.c)

@@ -1,0 +1,38 @@
+/* A graph as kernels of one client. Every function but `destroy` is thread-safe. */
+#ifndef GPURT_COMPUTE_GRAPH_PROGRAM_H
+#define GPURT_COMPUTE_GRAPH_PROGRAM_H
+
+#include "compute/graph/graph.h"
+
+typedef struct fused_program {
+    const char *source;
+    size_t kernel_count;
+    uint64_t flops;
+    uint64_t bytes_moved;   /* What its kernels read and write, each tensor once for each kernel. */
+    size_t data_bytes;      /* Inputs, outputs, and these two. */
+    size_t constant_bytes;  /* Stay on a device from the first run there until `destroy`. */
+    size_t temporary_bytes; /* At their peak in a run that is not in place. */
+} fused_program;
+
+/* Writes the source, and compiles and allocates nothing. The graph must outlive the program. */
+gpurt_status fused_program_create(gpurt_client *client, const tensor_graph *graph,
+                                  fused_program **out, error_info *error);
+void fused_program_destroy(fused_program *program);
+
+/* Compiles and loads every kernel for the device, unless that has been done. The code lives as
+ * long as the program. With no kernels it is "", of 0 bytes. */
+gpurt_status fused_program_compile(fused_program *program, uint32_t device, const void **out_code,
+                                   size_t *out_code_bytes, error_info *error);
+
+typedef struct fused_run {
+    gpurt_stream *stream;
+    const gpurt_handle *inputs, *outputs;
+    size_t input_count, output_count;
+    uint32_t budget_ms; /* For each kernel, as in gpurt_launch_desc. */
+} fused_run;
+
+/* All of gpurt_computation_run, with its checks: it sets the thread's message itself. `program` may
+ * be NULL. If a temporary cannot be allocated, it is GPURT_ERROR_OUT_OF_MEMORY. */
+gpurt_status fused_program_run(fused_program *program, const fused_run *run);
+
+#endif

@@ -1,0 +1,33 @@
+/* Facts about tensor types. */
+#ifndef GPURT_COMPUTE_GRAPH_TYPE_H
+#define GPURT_COMPUTE_GRAPH_TYPE_H
+
+#include <stdbool.h>
+
+#include "base/error.h"
+#include "gpurt_compute.h"
+
+/* 0 and NULL for what is no dtype. */
+size_t dtype_size(uint32_t dtype);
+const char *dtype_name(uint32_t dtype);
+
+static inline bool dtype_is_float(uint32_t dtype) {
+    return dtype >= GPURT_F16 && dtype <= GPURT_F64;
+}
+
+/* Says what is wrong with a caller's type. */
+gpurt_status type_check(const gpurt_type *type, error_info *error);
+/* The type must be valid. */
+size_t type_elements(const gpurt_type *type);
+/* These ignore `dims` beyond the rank. One of the two types must be valid. */
+bool type_same_shape(const gpurt_type *a, const gpurt_type *b);
+bool type_equal(const gpurt_type *a, const gpurt_type *b);
+
+typedef struct type_text {
+    char text[32 + 22 * GPURT_MAX_RANK];
+} type_text;
+
+/* "f32[3,4]", for a message: type_name(&type).text. The type need not be valid. */
+type_text type_name(const gpurt_type *type);
+
+#endif
