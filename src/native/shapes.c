@@ -134,8 +134,9 @@ static bool is_integer_arithmetic(const plan *plan, const arithmetic *a) {
         if (type.kind > PTX_SIGNED || (type.bits != 32 && type.bits != 64)) return false;
     }
     const value *result = a->op->outputs;
-    return a->op->output_count == 1 && result->kind == VALUE_REGISTER &&
-           plan->function->registers[result->number].bits == result->type.bits;
+    if (a->op->output_count != 1 || result->kind != VALUE_REGISTER) return false;
+    ptx_type held_as = plan->function->registers[result->number];
+    return held_as.kind != PTX_FLOAT && held_as.bits == result->type.bits;
 }
 
 static shape shape_of_computation(const plan *plan, uint32_t index) {
