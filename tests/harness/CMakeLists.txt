@@ -7,10 +7,11 @@ add_library(test_harness STATIC backend.c checks.c fixture.c gate.c)
 target_link_libraries(test_harness PUBLIC gpurt test_runner Threads::Threads m ${CMAKE_DL_LIBS})
 target_compile_definitions(test_harness PRIVATE HARNESS_FOLDER="${CMAKE_CURRENT_SOURCE_DIR}")
 
-# gpurt_device_test(<target> <source>... [BACKENDS <host|double|gpu>...]) builds a test program
-# on the harness, and registers each of its cases as <backend>.<case>. Default: every backend.
+# gpurt_device_test(<target> <source>... [BOTH_FORMS] [BACKENDS <host|double|gpu>...]) builds a
+# test program on the harness, and registers each of its cases as <backend>.<case>. Default: every
+# backend. With BOTH_FORMS, host.<case> asks for the vector form, host_scalar.<case> the scalar.
 function(gpurt_device_test target)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" BACKENDS)
+  cmake_parse_arguments(PARSE_ARGV 1 arg BOTH_FORMS "" BACKENDS)
   if(NOT arg_BACKENDS)
     set(arg_BACKENDS host double gpu)
   endif()
@@ -18,7 +19,10 @@ function(gpurt_device_test target)
   target_link_libraries(${target} PRIVATE test_harness)
   target_compile_definitions(${target} PRIVATE TEST_FOLDER="${CMAKE_CURRENT_SOURCE_DIR}")
 
-  if(host IN_LIST arg_BACKENDS)
+  if(host IN_LIST arg_BACKENDS AND arg_BOTH_FORMS)
+    gpurt_add_cases(${target} host GPURT_TEST_BACKEND=host GPURT_HOST_FORM=vector)
+    gpurt_add_cases(${target} host_scalar GPURT_TEST_BACKEND=host GPURT_HOST_FORM=scalar)
+  elseif(host IN_LIST arg_BACKENDS)
     gpurt_add_cases(${target} host GPURT_TEST_BACKEND=host)
   endif()
   if(double IN_LIST arg_BACKENDS AND TARGET cuda_double)
