@@ -19,7 +19,7 @@ foreach(name malloc calloc realloc aligned_alloc posix_memalign strdup strndup m
 endforeach()
 
 foreach(folder double harness base taint order ptx jit native device cuda host
-               conformance concurrency model faults instructions kernels fuzz)
+               conformance concurrency model faults instructions kernels forms fuzz)
   if(EXISTS "${CMAKE_CURRENT_SOURCE_DIR}/${folder}/CMakeLists.txt")
     add_subdirectory(${folder})
   endif()
