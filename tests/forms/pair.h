@@ -21,6 +21,6 @@ void pair_close(pair *pair);
 /* Launches the kernel in many shapes, with arguments that depend on its name alone. After a launch
  * that succeeds every byte must agree; after a fault, the report. No byte beside a buffer may
  * change. */
-comparison pair_compare(pair *pair, const char *kernel);
+comparison pair_compare(pair *pair, const char *name);
 
 #endif
