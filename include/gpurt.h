@@ -115,6 +115,7 @@ typedef struct gpurt_device_info {
     uint32_t multiprocessors;
     uint32_t arch; /* The compute capability compiled for: 90 is sm_90. */
     uint32_t reserved;
+    uint8_t uuid[16]; /* CUDA's and NVML's name for it. Zeros for a host device. */
 } gpurt_device_info;
 
 typedef struct gpurt_stats {
@@ -141,6 +142,10 @@ GPURT_API gpurt_status gpurt_client_trim(gpurt_client *client);
 GPURT_API uint32_t gpurt_device_count(const gpurt_client *client);
 GPURT_API gpurt_status gpurt_device_get_info(gpurt_client *client, uint32_t device,
                                              gpurt_device_info *out);
+/* The bytes that the client could allocate there now, cached memory included, within its
+ * `memory_limit`. Host devices have equal shares of what the machine has available. */
+GPURT_API gpurt_status gpurt_device_get_free_memory(gpurt_client *client, uint32_t device,
+                                                    size_t *out);
 
 /* ---- Streams and events ------------------------------------------------- */
 

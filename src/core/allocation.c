@@ -118,6 +118,7 @@ static void give_block_late(gpurt_client *client, deferred *disposal) {
 /* False if the block has to wait: it cannot remember more than one queue's work. */
 static bool give_block(gpurt_client *client, allocation *target) {
     client->stats.bytes_in_use -= target->size;
+    pool_of(client, target)->bytes_in_use -= target->block->size;
     const history *history = &target->storage.history;
     point pending = history->first.latest;
     if (UNLIKELY(!history_is_simple(history)) &&

@@ -156,6 +156,7 @@ COLD static gpurt_status take_slowly(gpurt_client *client, device_state *state, 
 }
 
 static inline void allocation_place(gpurt_client *client, allocation *target, pool_block *block) {
+    client->devices[target->device].pools[target->kind].bytes_in_use += block->size;
     target->block = block;
     block->user = target;
     target->address = block->address;
@@ -260,6 +261,30 @@ gpurt_status gpurt_free(gpurt_handle handle) {
 }
 
 /* ---- All of a client's memory */
+
+static gpurt_status count_free(gpurt_client *client, device_state *state, size_t *out,
+                               error_info *error) {
+    size_t available = 0, limit = client->settings.memory_limit;
+    gpurt_status status = state->backend->ops->available(state->backend, &available, error);
+    client_lock(client);
+    size_t in_use = state->pools[MEMORY_DEVICE].bytes_in_use;
+    size_t most = state->reserved[MEMORY_DEVICE] + available;
+    if (state->lost != NULL) status = late_report(state->lost, error);
+    client_unlock(client);
+    if (limit != 0) most = MIN(most, limit);
+    if (status == GPURT_OK) *out = (most - in_use) / POOL_GRANULE * POOL_GRANULE;
+    return status;
+}
+
+gpurt_status gpurt_device_get_free_memory(gpurt_client *client, uint32_t device, size_t *out) {
+    if (out == NULL) return call_fail_null("`out`");
+    *out = 0;
+    error_info error = {0};
+    if (!client_enter(client, &error)) return error_publish(&error);
+    gpurt_status status = client_check_device(client, device, &error);
+    if (status == GPURT_OK) status = count_free(client, &client->devices[device], out, &error);
+    return client_return(client, status, &error);
+}
 
 typedef struct doom_request {
     gpurt_client *client;

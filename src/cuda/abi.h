@@ -18,6 +18,10 @@ typedef struct CUgraphNode_st *CUgraphNode;
 typedef struct CUmod_st *CUmodule;
 typedef struct CUstream_st *CUstream;
 
+typedef struct CUuuid {
+    char bytes[16];
+} CUuuid;
+
 typedef enum CUresult {
     CUDA_SUCCESS = 0,
 #define ENUMERATOR(name, code, status) name = (code),

@@ -82,6 +82,7 @@ static const device_ops cuda_ops = {
     .destroy = cuda_destroy,
     .alloc = cuda_alloc,
     .free = cuda_free,
+    .available = cuda_available,
     .inspect = cuda_inspect,
     .download = cuda_download,
     .module_load = cuda_module_load,
@@ -142,6 +143,8 @@ static gpurt_status identify(cuda_gpu *gpu, error_info *error) {
     gpurt_status status = GPU_CALL(gpu, error, cuDeviceGet, &gpu->handle, (int)info->ordinal);
     if (status != GPURT_OK) return status;
     status = GPU_CALL(gpu, error, cuDeviceGetName, gpu->name, sizeof gpu->name - 1, gpu->handle);
+    if (status != GPURT_OK) return status;
+    status = GPU_CALL(gpu, error, cuDeviceGetUuid, (CUuuid *)info->uuid, gpu->handle);
     if (status != GPURT_OK) return status;
     status = GPU_CALL(gpu, error, cuDeviceTotalMem, &info->total_memory, gpu->handle);
     return status == GPURT_OK ? read_attributes(gpu, error) : status;

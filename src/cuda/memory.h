@@ -22,6 +22,7 @@ typedef struct cuda_deferred {
 gpurt_status cuda_alloc(device *base, memory_kind kind, size_t size, uintptr_t *out,
                         error_info *error);
 void cuda_free(device *base, memory_kind kind, uintptr_t address, size_t size);
+gpurt_status cuda_available(device *base, size_t *out, error_info *error);
 gpurt_status cuda_inspect(device *base, uintptr_t address, size_t size, memory_kind *out,
                           error_info *error);
 

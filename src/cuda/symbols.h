@@ -12,6 +12,7 @@
     X(cuDeviceGetCount, 2000, (int *count)) \
     X(cuDeviceGet, 2000, (CUdevice *device, int ordinal)) \
     X(cuDeviceGetName, 2000, (char *name, int size, CUdevice device)) \
+    X(cuDeviceGetUuid, 11040, (CUuuid *uuid, CUdevice device)) \
     X(cuDeviceTotalMem, 3020, (size_t *size, CUdevice device)) \
     X(cuDeviceGetAttribute, 2000, (int *value, CUdevice_attribute attribute, CUdevice device)) \
     X(cuDeviceCanAccessPeer, 4000, (int *can, CUdevice device, CUdevice peer)) \
@@ -24,6 +25,7 @@
     X(cuCtxEnablePeerAccess, 4000, (CUcontext peer, unsigned flags)) \
     X(cuThreadExchangeStreamCaptureMode, 10010, (CUstreamCaptureMode *mode)) \
     \
+    X(cuMemGetInfo, 3020, (size_t *available, size_t *total)) \
     X(cuMemAlloc, 3020, (CUdeviceptr *address, size_t size)) \
     X(cuMemFree, 3020, (CUdeviceptr address)) \
     X(cuMemHostAlloc, 2020, (void **address, size_t size, unsigned flags)) \

@@ -73,6 +73,8 @@ typedef struct device_ops {
     gpurt_status (*alloc)(device *device, memory_kind kind, size_t size, uintptr_t *out,
                           error_info *error);
     void (*free)(device *device, memory_kind kind, uintptr_t address, size_t size);
+    /* How much device memory is left to allocate. */
+    gpurt_status (*available)(device *device, size_t *out, error_info *error);
     /* Checks that someone else's memory is usable by this device, and tells its kind. */
     gpurt_status (*inspect)(device *device, uintptr_t address, size_t size, memory_kind *out,
                             error_info *error);

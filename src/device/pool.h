@@ -44,6 +44,7 @@ typedef struct pool {
     pool_block *classes[POOL_CLASSES];
     pool_block *kept[POOL_CLASSES]; /* To the rest of the pool, these are still in use. */
     uint64_t horizon;
+    size_t bytes_in_use; /* Of the blocks that allocations have. Its owner keeps the count. */
 } pool;
 
 /* `limit` is the most that will be reserved, or 0. */

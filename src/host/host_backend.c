@@ -94,6 +94,7 @@ static const device_ops host_ops = {
     .destroy = destroy,
     .alloc = host_memory_alloc,
     .free = host_memory_free,
+    .available = host_memory_available,
     .inspect = host_memory_inspect,
     .download = host_memory_download,
     .module_load = module_load,

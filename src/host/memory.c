@@ -1,11 +1,14 @@
 #include "host/memory.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
+
+#include "host/machine.h"
 
 enum { ALIGNMENT = 256, HUGE_PAGE = 2 << 20, FILL_TILE = 4096 };
 
@@ -58,6 +61,24 @@ void host_memory_free(device *device, memory_kind kind, uintptr_t address, size_
         munmap((void *)address, size);
     else
         free((void *)address);
+}
+
+/* sysconf leaves out the page cache, which the system gives up on demand. */
+static size_t machine_available(void) {
+    static const char key[] = "MemAvailable:";
+    char text[256] = "";
+    int file = open("/proc/meminfo", O_RDONLY | O_CLOEXEC);
+    const char *line =
+        file >= 0 && read(file, text, sizeof text - 1) > 0 ? strstr(text, key) : NULL;
+    if (file >= 0) close(file);
+    if (line == NULL) return (size_t)sysconf(_SC_AVPHYS_PAGES) * page_size();
+    return (size_t)strtoull(line + strlen(key), NULL, 10) * 1024;
+}
+
+gpurt_status host_memory_available(device *device, size_t *out, error_info *error) {
+    (void)error;
+    *out = machine_available() / atomic_load(&host_machine_of(device)->open_devices);
+    return GPURT_OK;
 }
 
 /* An asynchronous msync does nothing but fail on a gap. */

@@ -81,6 +81,46 @@ DEVICE_TEST(each_device_describes_itself_and_has_a_default_stream) {
     }
 }
 
+DEVICE_TEST(each_gpu_has_a_uuid_of_its_own_and_a_host_device_has_none) {
+    static const uint8_t none[16];
+    gpurt_device_info first = device_info_of(f, 0);
+    if (backend_under_test() == ON_HOST) {
+        assert_memory_equal(first.uuid, none, sizeof none);
+        return;
+    }
+    assert_memory_not_equal(first.uuid, none, sizeof none);
+    for (uint32_t device = 1; device < gpurt_device_count(f->client); device++) {
+        gpurt_device_info other = device_info_of(f, device);
+        assert_memory_not_equal(other.uuid, first.uuid, sizeof none);
+    }
+}
+
+static size_t free_memory_of(fixture *f, uint32_t device) {
+    size_t bytes = 0;
+    assert_ok(gpurt_device_get_free_memory(f->client, device, &bytes));
+    return bytes;
+}
+
+DEVICE_TEST(free_memory_is_what_can_still_be_allocated) {
+    enum { LIMIT = 1 << 20 };
+    size_t bytes = 0;
+    assert_in_range(free_memory_of(f, 0), 1, device_info_of(f, 0).total_memory);
+    assert_error(gpurt_device_get_free_memory(f->client, UINT32_MAX, &bytes),
+                 GPURT_ERROR_INVALID_ARGUMENT, "no device");
+    assert_error(gpurt_device_get_free_memory(f->client, 0, NULL), GPURT_ERROR_INVALID_ARGUMENT,
+                 "NULL");
+
+    fixture_reopen(f, &(gpurt_client_desc){.memory_limit = LIMIT});
+    new_pinned(f, LIMIT);
+    assert_int_equal(free_memory_of(f, 0), LIMIT);
+    gpurt_handle quarter = new_buffer(f, f->work, LIMIT / 4);
+    assert_int_equal(free_memory_of(f, 0), LIMIT - LIMIT / 4);
+    new_buffer(f, f->work, free_memory_of(f, 0));
+    assert_int_equal(free_memory_of(f, 0), 0);
+    assert_ok(gpurt_free(quarter));
+    assert_int_equal(free_memory_of(f, 0), LIMIT / 4);
+}
+
 DEVICE_TEST(a_device_that_the_client_lacks_is_refused) {
     uint32_t count = gpurt_device_count(f->client);
     gpurt_device_info info = {.struct_size = sizeof info};
