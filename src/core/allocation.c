@@ -1,5 +1,8 @@
 #include "core/allocation.h"
 
+#include <string.h>
+#include <sys/mman.h>
+
 #include "core/view.h"
 
 /* No handle matches it: its own slot bits are wrong for the slot that holds it. */
@@ -13,9 +16,24 @@ _Atomic(allocation_chunk *) allocation_chunks[1 << (SLOT_BITS - CHUNK_SLOT_BITS)
 static allocation_chunk *unowned_chunks;
 static size_t chunk_count;
 
+/* A large table goes in huge pages, or nearly every look-up would miss the TLB. */
+static allocation_chunk *chunk_allocate(void) {
+    enum { SMALL_TABLE_CHUNKS = 4, HUGE_PAGE = 2 << 20 };
+    static allocation_chunk *next, *end;
+    if (chunk_count < SMALL_TABLE_CHUNKS) return calloc(1, sizeof *next);
+    if (next == end) {
+        allocation_chunk *page = aligned_alloc(HUGE_PAGE, HUGE_PAGE);
+        if (page == NULL) return NULL;
+        madvise(page, HUGE_PAGE, MADV_HUGEPAGE);
+        next = page;
+        end = page + HUGE_PAGE / sizeof *page;
+    }
+    return memset(next++, 0, sizeof *next);
+}
+
 static allocation_chunk *chunk_create(void) {
     if (chunk_count == COUNT_OF(allocation_chunks)) return NULL;
-    allocation_chunk *chunk = calloc(1, sizeof *chunk);
+    allocation_chunk *chunk = chunk_allocate();
     if (chunk == NULL) return NULL;
     for (size_t i = 0; i < CHUNK_SLOTS; i++) {
         allocation *slot = &chunk->slots[i];

@@ -251,6 +251,7 @@ gpurt_status gpurt_free(gpurt_handle handle) {
     }
     client_lock(client);
     allocation *target = allocation_find(client, handle.id);
+    if (target != NULL) __builtin_prefetch(target->block);
     bool is_valid = target != NULL && target->id == handle.id && allocation_covers(target, handle);
     bool has_owner = is_valid && target->owner != NULL;
     if (is_valid) allocation_free(client, target);

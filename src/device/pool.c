@@ -173,6 +173,9 @@ void pool_give(pool *pool, pool_block *block, point pending, uint64_t horizon) {
     block->user = NULL;
     pool->horizon = horizon;
     *kept = block;
+    /* Among many blocks its neighbours are not cached, and the next give will want them. */
+    __builtin_prefetch(block->below);
+    __builtin_prefetch(block->above);
     if (older != NULL) free_block(pool, older);
 }
 
