@@ -27,9 +27,7 @@ endfunction()
 
 # Each layer uses only those before it.
 foreach(layer base taint order ptx jit native device cuda host core)
-  if(EXISTS "${CMAKE_CURRENT_SOURCE_DIR}/${layer}/CMakeLists.txt")
-    add_subdirectory(${layer})
-  endif()
+  add_subdirectory(${layer})
 endforeach()
 
 install(TARGETS gpurt)

@@ -18,11 +18,9 @@ foreach(name malloc calloc realloc aligned_alloc posix_memalign strdup strndup m
   target_link_options(scarce_heap INTERFACE LINKER:--wrap=${name})
 endforeach()
 
-foreach(folder double harness base taint order ptx jit native device cuda host
+foreach(folder double harness base ptx jit native device cuda host
                conformance concurrency model faults instructions kernels forms fuzz)
-  if(EXISTS "${CMAKE_CURRENT_SOURCE_DIR}/${folder}/CMakeLists.txt")
-    add_subdirectory(${folder})
-  endif()
+  add_subdirectory(${folder})
 endforeach()
 if(GPURT_BUILD_COMPUTE)
   add_subdirectory(compute)

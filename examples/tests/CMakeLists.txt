@@ -30,6 +30,16 @@ foreach(name IN LISTS portable_examples)
   endif()
 endforeach()
 
+# The README's program, from its own text.
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/README.md")
+file(READ "${PROJECT_SOURCE_DIR}/README.md" readme)
+string(REGEX MATCH "```c\n([^`]*)```" block "${readme}")
+file(CONFIGURE OUTPUT readme.c CONTENT "@CMAKE_MATCH_1@" @ONLY)
+add_executable(example_readme "${CMAKE_CURRENT_BINARY_DIR}/readme.c")
+target_link_libraries(example_readme PRIVATE gpurt::gpurt)
+run_example(host readme GPURT_DEVICES=host)
+set_tests_properties(host.example_readme PROPERTIES PASS_REGULAR_EXPRESSION "^2 4 6\n$")
+
 # cuBLAS cannot run on the double. Where a GPU is expected, finding none is a failure.
 if(TARGET example_cublas)
   run_example(gpu cublas)
