@@ -283,8 +283,14 @@ typedef struct gpurt_named_tensor {
     gpurt_tensor tensor;
 } gpurt_named_tensor;
 
-/* Each of these copies what it is given. */
+typedef struct gpurt_metadata {
+    const char *key, *value; /* UTF-8. */
+} gpurt_metadata;
+
+/* Each of these copies what it is given. A file that is not sound is INVALID_ARGUMENT,
+ * and one that the system cannot read or write is UNAVAILABLE. */
 GPURT_API gpurt_status gpurt_archive_encode(const gpurt_named_tensor *tensors, size_t count,
+                                            const gpurt_metadata *metadata, size_t metadata_count,
                                             gpurt_archive **out);
 GPURT_API gpurt_status gpurt_archive_decode(const void *bytes, size_t size, gpurt_archive **out);
 GPURT_API gpurt_status gpurt_archive_load(const char *path, gpurt_archive **out);
@@ -292,8 +298,12 @@ GPURT_API gpurt_status gpurt_archive_load(const char *path, gpurt_archive **out)
 GPURT_API gpurt_status gpurt_archive_save(const gpurt_archive *archive, const char *path);
 GPURT_API void gpurt_archive_destroy(gpurt_archive *archive);
 
-/* What these point to lives as long as the archive. */
+/* What these point to lives as long as the archive, and is not to be changed. */
 GPURT_API const void *gpurt_archive_bytes(const gpurt_archive *archive, size_t *out_size);
+GPURT_API const gpurt_metadata *gpurt_archive_metadata(const gpurt_archive *archive,
+                                                       size_t *out_count);
+/* In order of name, with their data aligned. A tensor whose dtype or rank gpurt
+ * lacks is all zeros but for its name, and finding it is UNSUPPORTED. */
 GPURT_API const gpurt_named_tensor *gpurt_archive_tensors(const gpurt_archive *archive,
                                                           size_t *out_count);
 GPURT_API gpurt_status gpurt_archive_find(const gpurt_archive *archive, const char *name,

@@ -1,7 +1,7 @@
 # shellcheck shell=bash
 # The libFuzzer targets of tests/fuzz/, under ASan and UBSan.
 
-fuzz_targets=(ptx cache_entry includes device_list)
+fuzz_targets=(ptx cache_entry includes device_list archive)
 
 has_libfuzzer() {
     compgen -G "$(clang -print-runtime-dir)/libclang_rt.fuzzer*"
@@ -14,7 +14,7 @@ build_fuzzers() {
     ensure_toolkit
     configure -DCMAKE_C_COMPILER=clang -DGPURT_SANITIZE=address,undefined,fuzzer-no-link \
         -DCMAKE_BUILD_TYPE=None -DCMAKE_C_FLAGS="-O1 -g1" \
-        -DGPURT_BUILD_TESTS=ON -DGPURT_BUILD_EXAMPLES=OFF
+        -DGPURT_BUILD_TESTS=ON -DGPURT_BUILD_EXAMPLES=OFF -DGPURT_BUILD_COMPUTE=ON
     compile fuzzers
 }
 

@@ -1,0 +1,105 @@
+/* Loading and saving archives. */
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "compute/archive/archive.h"
+
+#define system_refused(error) error_set(error, GPURT_ERROR_UNAVAILABLE, "%m")
+#define not_regular(error) error_set(error, GPURT_ERROR_INVALID_ARGUMENT, "it is no regular file")
+
+static gpurt_status read_file(void *context, void *into, size_t size, error_info *error) {
+    for (size_t done = 0; done < size;) {
+        ssize_t count = read(*(int *)context, (char *)into + done, size - done);
+        if (count == 0)
+            return error_set(error, GPURT_ERROR_UNAVAILABLE, "it shrank while it was being read");
+        if (count < 0 && errno != EINTR) return system_refused(error);
+        done += (size_t)MAX(count, 0);
+    }
+    return GPURT_OK;
+}
+
+static gpurt_status load(const char *path, gpurt_archive **out, error_info *error) {
+    if (out != NULL) *out = NULL;
+    if (path == NULL || out == NULL)
+        return error_set(error, GPURT_ERROR_INVALID_ARGUMENT, "`path` or `out` is NULL");
+    /* Without O_NONBLOCK, opening a FIFO would wait for a writer. */
+    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    if (fd < 0) return system_refused(error);
+    struct stat file;
+    gpurt_status status;
+    if (fstat(fd, &file) != 0) {
+        status = system_refused(error);
+    } else if (!S_ISREG(file.st_mode)) {
+        status = not_regular(error);
+    } else {
+        status = archive_read((archive_source){(size_t)file.st_size, read_file, &fd}, out, error);
+    }
+    close(fd);
+    return status;
+}
+
+gpurt_status gpurt_archive_load(const char *path, gpurt_archive **out) {
+    error_info error = {0};
+    if (load(path, out, &error) == GPURT_OK) return GPURT_OK;
+    error_prefix(&error, "loading `%s`: ", path != NULL ? path : "");
+    return error_publish(&error);
+}
+
+/* In the same folder, as a rename cannot cross file systems. -1, with errno set, if that fails. */
+static int create_beside(const char *path, mode_t mode, char name[PATH_MAX]) {
+    static atomic_uint serial;
+    const char *slash = strrchr(path, '/');
+    int folder_length = slash != NULL ? (int)(slash - path) + 1 : 0;
+    int fd;
+    do {
+        if (snprintf(name, PATH_MAX, "%.*s.gpurt-%d-%u.tmp", folder_length, path, (int)getpid(),
+                     atomic_fetch_add(&serial, 1)) >= PATH_MAX) {
+            errno = ENAMETOOLONG;
+            return -1;
+        }
+        fd = open(name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
+    } while (fd < 0 && errno == EEXIST);
+    return fd;
+}
+
+static gpurt_status write_to_disk(int fd, const gpurt_archive *archive, error_info *error) {
+    size_t left;
+    const char *next = gpurt_archive_bytes(archive, &left);
+    while (left > 0) {
+        ssize_t count = write(fd, next, left);
+        if (count < 0 && errno != EINTR) return system_refused(error);
+        next += MAX(count, 0);
+        left -= (size_t)MAX(count, 0);
+    }
+    return fsync(fd) == 0 ? GPURT_OK : system_refused(error);
+}
+
+static gpurt_status save(const gpurt_archive *archive, const char *path, error_info *error) {
+    if (archive == NULL || path == NULL)
+        return error_set(error, GPURT_ERROR_INVALID_ARGUMENT, "`archive` or `path` is NULL");
+    struct stat old;
+    bool exists = stat(path, &old) == 0;
+    if (exists && !S_ISREG(old.st_mode)) return not_regular(error);
+
+    char temporary[PATH_MAX];
+    int fd = create_beside(path, exists ? old.st_mode & ACCESSPERMS : DEFFILEMODE, temporary);
+    if (fd < 0) return system_refused(error);
+    gpurt_status status = write_to_disk(fd, archive, error);
+    if (close(fd) != 0 && status == GPURT_OK) status = system_refused(error);
+    if (status == GPURT_OK && rename(temporary, path) != 0) status = system_refused(error);
+    if (status != GPURT_OK) unlink(temporary);
+    return status;
+}
+
+gpurt_status gpurt_archive_save(const gpurt_archive *archive, const char *path) {
+    error_info error = {0};
+    if (save(archive, path, &error) == GPURT_OK) return GPURT_OK;
+    error_prefix(&error, "saving `%s`: ", path != NULL ? path : "");
+    return error_publish(&error);
+}

@@ -1,0 +1,43 @@
+/* The JSON header of a safetensors file: what the tensors are, and where they lie in its data. */
+#ifndef GPURT_COMPUTE_ARCHIVE_HEADER_H
+#define GPURT_COMPUTE_ARCHIVE_HEADER_H
+
+#include "base/arena.h"
+#include "base/error.h"
+#include "base/text.h"
+#include "gpurt_compute.h"
+
+#define HEADER_METADATA_KEY "__metadata__"
+
+/* A parsed value takes up to a hundred times the room of its text, so both have a limit. */
+enum { HEADER_MAX_BYTES = 32 << 20, HEADER_MAX_VALUES = 2000000 };
+enum { DATA_ALIGNMENT = 8 }; /* The size of the widest element. */
+
+typedef struct header_entry {
+    const char *name;
+    gpurt_type type;
+    const char *unsupported; /* NULL, or why gpurt cannot hold it: "dtype I64 and rank 2". */
+    size_t begin, end;       /* Within the data. */
+} header_entry;
+
+typedef struct archive_header {
+    header_entry *entries;
+    gpurt_metadata *metadata;
+    size_t entry_count, metadata_count;
+} archive_header;
+
+/* Accepts only tensors that cover the data exactly. The result lives in `memory`, and has its
+ * entries in order of name. */
+gpurt_status header_parse(const char *json, size_t json_size, size_t data_size, arena *memory,
+                          archive_header *out, error_info *error);
+/* Pads it to a multiple of DATA_ALIGNMENT. The entries must have valid types. */
+gpurt_status header_print(const archive_header *header, text_buffer *json, error_info *error);
+
+/* As the format spells it. NULL if it is no gpurt_dtype. */
+const char *header_dtype_name(uint32_t dtype);
+
+static inline size_t element_size(gpurt_type type) {
+    return gpurt_type_size((gpurt_type){.dtype = type.dtype});
+}
+
+#endif

@@ -1,0 +1,2 @@
+gpurt_unit_test(archive files_test.c)
+target_link_libraries(archive_files_test PRIVATE gpurt_archive_internals scarce_heap)
