@@ -163,7 +163,7 @@ static const semantics table[] = {
     {"sin.approx",   FOR_F32,            "tt",  "block->services.sin($a)", NULL},
     {"cos.approx",   FOR_F32,            "tt",  "block->services.cos($a)", NULL},
     {"lg2.approx",   FOR_F32,            "tt",  "block->services.log2($a)", NULL},
-    {"ex2.approx",   FOR_F32 | FOR_HALF, "tt",  "block->services.exp2($a)", NULL},
+    {"ex2.approx",   FOR_F32 | FOR_HALF, "tt",  "power_of_two($a)", NULL},
     {"tanh.approx",  FOR_F32 | FOR_HALF, "tt",  "block->services.tanh($a)", NULL},
 };
 /* clang-format on */

@@ -9,8 +9,10 @@
 #include "native/decoder.h"
 
 /* Of floats: a NaN loses to a number, and -0 is less than +0. */
-#define FORMULA_MINIMUM "$a < $b || $b != $b || ($a == $b && __builtin_signbit($a)) ? $a : $b"
-#define FORMULA_MAXIMUM "$a > $b || $b != $b || ($a == $b && __builtin_signbit($b)) ? $a : $b"
+#define FORMULA_PICK(order, tie) \
+    "(($a " order " $b) | ($b != $b) | (($a == $b) & IS_NEGATIVE(" tie "))) ? $a : $b"
+#define FORMULA_MINIMUM FORMULA_PICK("<", "$a")
+#define FORMULA_MAXIMUM FORMULA_PICK(">", "$b")
 
 typedef struct float_format {
     const char *name;

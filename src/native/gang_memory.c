@@ -13,11 +13,15 @@ typedef struct request {
     uint64_t base;
 } request;
 
-static ALWAYS_INLINE uint64_t address_of(request r, uint32_t base_bytes, uint32_t lane) {
-    uint64_t base = base_bytes == 0   ? r.base + (uint64_t)r.access->stride * lane
-                    : base_bytes == 4 ? ((const uint32_t *)(uintptr_t)r.base)[lane]
-                                      : ((const uint64_t *)(uintptr_t)r.base)[lane];
-    return (base + r.access->offset) & (has_window(r.access->site.space) ? UINT64_MAX : UINT32_MAX);
+static uint64_t address_mask(const native_gang_access *access) {
+    return has_window(access->site.space) ? UINT64_MAX : UINT32_MAX;
+}
+
+static ALWAYS_INLINE uint64_t base_of(request r, uint32_t base_bytes, int64_t stride,
+                                      uint32_t lane) {
+    return base_bytes == 0   ? r.base + (uint64_t)stride * lane
+           : base_bytes == 4 ? ((const uint32_t *)(uintptr_t)r.base)[lane]
+                             : ((const uint64_t *)(uintptr_t)r.base)[lane];
 }
 
 /* For local memory it is the first lane's. */
@@ -34,34 +38,52 @@ static native_window last_window(request r) {
                            (uintptr_t)worker->locals + r.gang->index * worker->local_stride};
 }
 
-static ALWAYS_INLINE bool holds(native_window window, uint64_t address, uint32_t size_log2,
-                                uint64_t bytes) {
-    uint64_t offset = address - window.start, room = window.count << size_log2;
-    return (offset & ((1U << size_log2) - 1)) == 0 && offset < room && bytes <= room - offset;
+/* The addresses at which a piece of some size may start. */
+typedef struct span {
+    uint64_t start, length, memory;
+} span;
+
+static span span_of(native_window window, const native_gang_access *access, uint64_t bytes) {
+    uint64_t room = window.count << access->site.size_log2;
+    return (span){window.start, room >= bytes ? room - bytes + 1 : 0, window.memory};
 }
 
-/* NULL if there are no such bytes. It moves the window if it must. */
-static ALWAYS_INLINE uint8_t *find(request r, native_window *window, uint64_t address,
-                                   uint64_t bytes) {
-    native_site site = r.access->site;
-    if (UNLIKELY(!holds(*window, address, site.size_log2, bytes))) {
-        if (has_window(site.space)) *window = memory_find(r.worker, address, site);
-        if (!holds(*window, address, site.size_log2, bytes)) return NULL;
+static COLD span span_around(native_worker *worker, const native_gang_access *access,
+                             uint64_t address, uint64_t bytes) {
+    if (!has_window(access->site.space)) return (span){0};
+    return span_of(memory_find(worker, address, access->site), access, bytes);
+}
+
+/* 0 if there are no such bytes. It moves the span if it must. */
+static ALWAYS_INLINE uint64_t find(request r, span *span, uint64_t address, uint64_t bytes) {
+    if (UNLIKELY(address - span->start >= span->length)) {
+        *span = span_around(r.worker, r.access, address, bytes);
+        if (address - span->start >= span->length) return 0;
     }
-    return (uint8_t *)(uintptr_t)(window->memory + (address - window->start));
+    return span->memory + (address - span->start);
+}
+
+static bool is_aligned(const native_gang_access *access, uint64_t address) {
+    return (address & ((1U << access->site.size_log2) - 1)) == 0;
 }
 
 static ALWAYS_INLINE bool locate_each(request r, uint32_t base_bytes) {
-    const native_gang_access access = *r.access;
-    native_window window = last_window(r);
-    size_t apart = access.site.space == PTX_LOCAL ? r.worker->local_stride : 0;
-    r.access = &access;
+    const uint64_t offset = r.access->offset, mask = address_mask(r.access),
+                   extent = r.access->extent;
+    const int64_t stride = r.access->stride;
+    span span = span_of(last_window(r), r.access, extent);
+    uint64_t all_bits = 0;
     EACH_LANE(lane, r.lanes) {
-        uint8_t *place = find(r, &window, address_of(r, base_bytes, lane), access.extent);
-        if (place == NULL) return false;
-        r.worker->block.places[lane] = place + lane * apart;
+        uint64_t address = (base_of(r, base_bytes, stride, lane) + offset) & mask;
+        uint64_t place = find(r, &span, address, extent);
+        if (UNLIKELY(place == 0)) return false;
+        r.worker->block.places[lane] = (uint8_t *)(uintptr_t)place;
+        all_bits |= address;
     }
-    return true;
+    if (r.access->site.space == PTX_LOCAL) {
+        EACH_LANE(lane, r.lanes) r.worker->block.places[lane] += lane * r.worker->local_stride;
+    }
+    return is_aligned(r.access, all_bits);
 }
 
 bool gang_locate(native_block *block, const native_gang_access *access, const native_gang *gang,
@@ -72,55 +94,65 @@ bool gang_locate(native_block *block, const native_gang_access *access, const na
                                      : locate_each(r, 8);
 }
 
-static ALWAYS_INLINE void copy(uint8_t *place, uint8_t *staged, size_t size, bool is_store) {
-    memcpy(is_store ? place : staged, is_store ? staged : place, size);
+/* The place of the first lane's bytes is `first`, or each lane's is in `places`. */
+static ALWAYS_INLINE void copy_sized(native_block *block, const native_gang_access *access,
+                                     uint32_t lanes, uint8_t *first, bool is_store, size_t size) {
+    uint8_t *staged = block->staging + access->staged;
+    int64_t step = access->step;
+    EACH_LANE(lane, lanes) {
+        uint8_t *place = first != NULL ? first + step * lane : block->places[lane];
+        memcpy(is_store ? place : staged + step * lane, is_store ? staged + step * lane : place,
+               size);
+    }
 }
 
-/* Most partial accesses are by a run of lanes in a row, and take one check and one copy. */
-static ALWAYS_INLINE bool copy_at_once(request r, bool is_store) {
+static ALWAYS_INLINE void copy_each(native_block *block, const native_gang_access *access,
+                                    uint32_t lanes, uint8_t *first, bool is_store) {
+    switch (access->extent) {
+    case 1: copy_sized(block, access, lanes, first, is_store, 1); break;
+    case 2: copy_sized(block, access, lanes, first, is_store, 2); break;
+    case 4: copy_sized(block, access, lanes, first, is_store, 4); break;
+    case 8: copy_sized(block, access, lanes, first, is_store, 8); break;
+    case 16: copy_sized(block, access, lanes, first, is_store, 16); break;
+    default: copy_sized(block, access, lanes, first, is_store, access->extent);
+    }
+}
+
+/* Evenly spaced lanes take one check and one copy, from the first that is active to the last. */
+static bool gather_at_once(request r) {
     const native_gang_access *access = r.access;
     if (access->base_bytes != 0 || access->step != access->stride || access->step < 0 ||
         access->site.space == PTX_LOCAL) {
         return false;
     }
     uint32_t first = (uint32_t)__builtin_ctz(r.lanes), last = 31 - (uint32_t)__builtin_clz(r.lanes);
-    uint32_t run = r.lanes >> first, step = (uint32_t)access->step;
-    if (is_store && (step != access->extent || (run & (run + 1)) != 0)) return false;
-    native_window window = last_window(r);
-    size_t bytes = (last - first) * step + access->extent;
-    uint8_t *place = find(r, &window, address_of(r, 0, first), bytes);
-    if (place == NULL) return false;
-    copy(place, r.worker->block.staging + access->staged + (size_t)first * step, bytes, is_store);
-    return true;
-}
-
-static ALWAYS_INLINE void copy_each(request r, size_t size, bool is_store) {
-    uint8_t *staged = r.worker->block.staging + r.access->staged;
-    int64_t step = r.access->step;
-    EACH_LANE(lane, r.lanes)
-    copy(r.worker->block.places[lane], staged + step * lane, size, is_store);
-}
-
-static ALWAYS_INLINE bool transfer(request r, bool is_store) {
-    if (copy_at_once(r, is_store)) return true;
-    if (!gang_locate(&r.worker->block, r.access, r.gang, r.lanes, r.base)) return false;
-    switch (r.access->extent) {
-    case 1: copy_each(r, 1, is_store); break;
-    case 2: copy_each(r, 2, is_store); break;
-    case 4: copy_each(r, 4, is_store); break;
-    case 8: copy_each(r, 8, is_store); break;
-    case 16: copy_each(r, 16, is_store); break;
-    default: copy_each(r, r.access->extent, is_store);
-    }
+    size_t step = (size_t)access->step, bytes = (last - first) * step + access->extent;
+    uint64_t address = (r.base + first * step + access->offset) & address_mask(access);
+    span span = span_of(last_window(r), access, bytes);
+    uint64_t place = find(r, &span, address, bytes);
+    if (place == 0 || !is_aligned(access, address)) return false;
+    memcpy(r.worker->block.staging + access->staged + first * step, (void *)(uintptr_t)place,
+           bytes);
     return true;
 }
 
 bool gang_gather(native_block *block, const native_gang_access *access, const native_gang *gang,
                  uint32_t lanes, uint64_t base) {
-    return transfer((request){worker_of(block), access, gang, lanes, base}, false);
+    if (gather_at_once((request){worker_of(block), access, gang, lanes, base})) return true;
+    if (!gang_locate(block, access, gang, lanes, base)) return false;
+    copy_each(block, access, lanes, NULL, false);
+    return true;
 }
 
-bool gang_scatter(native_block *block, const native_gang_access *access, const native_gang *gang,
-                  uint32_t lanes, uint64_t base) {
-    return transfer((request){worker_of(block), access, gang, lanes, base}, true);
+void gang_scatter(native_block *block, const native_gang_access *access, uint32_t lanes,
+                  uint8_t *first) {
+    uint32_t lowest = (uint32_t)__builtin_ctz(lanes), run = lanes >> lowest;
+    if (first == NULL) {
+        copy_each(block, access, lanes, NULL, true);
+    } else if (access->step == (int32_t)access->extent && (run & (run + 1)) == 0) {
+        size_t skipped = (size_t)lowest * access->extent, count = 32 - (size_t)__builtin_clz(run);
+        memcpy(first + skipped, block->staging + access->staged + skipped, count * access->extent);
+    } else {
+        copy_each(block, access, lanes, first, true);
+    }
 }

@@ -1,6 +1,6 @@
 /* A segment is a run of instructions that becomes three pieces of C:
  *
- * 1. Scalar code, which computes the scalar registers and checks every load.
+ * 1. Scalar code, which computes the scalar registers and checks every access.
  * 2. One loop over the lanes, for the compiler to vectorise. It is free of branches, and works on
  *    inactive lanes too, which is harmless since every formula is total. A store ends it.
  * 3. Scalar code that puts the results into the gang.
@@ -34,12 +34,19 @@ static void write_to(segment *s, text_buffer *out, bool in_loop) {
     s->in_loop = in_loop;
 }
 
-static void write_check_end(segment *s, text_buffer *out, uint32_t instruction) {
-    s->w.entries[instruction] = true;
-    text_printf(out, ", %u);\n", instruction);
+/* Ends a macro's arguments with the place to hand over at. */
+static void write_check_end(segment *s) {
+    s->w.entries[s->first] = true;
+    text_printf(s->before, ", %u);\n", s->first);
 }
 
 /* ---- Registers ----------------------------------------------------------- */
+
+static void set_version(segment *s, uint64_t reg, bool varies) {
+    gang_register *known = &s->w.registers[reg];
+    *known = (gang_register){known->has_scalar, known->has_lanes, s->versions, varies,
+                             .is_written = true};
+}
 
 /* An output's new version is already declared, and takes effect here. */
 static void write_register(statement_writer *c, uint64_t reg, bool is_output) {
@@ -47,10 +54,9 @@ static void write_register(statement_writer *c, uint64_t reg, bool is_output) {
     gang_register *known = &s->w.registers[reg];
     int64_t stride = s->w.plan->progressions[reg].stride;
     if (is_output) {
-        *known =
-            (gang_register){known->has_scalar, known->has_lanes, s->versions, s->in_loop, true};
+        set_version(s, reg, s->in_loop);
     }
-    if (known->varies && !known->is_written && is_predicate(&s->w, reg)) {
+    if (known->is_mask) {
         text_printf(c->out, "IS_IN(r%" PRIu64 "_%u)", reg, known->version);
     } else if (known->varies && !known->is_written) {
         text_printf(c->out, "gang->lanes%" PRIu64 "[lane]", reg);
@@ -70,7 +76,8 @@ static void fetch(segment *s, const value *input) {
     known->version = ++s->versions;
     known->varies = set_has(step_at(s, s->instruction)->varying, reg);
     *(known->varies ? &known->has_lanes : &known->has_scalar) = true;
-    if (known->varies && !is_predicate(&s->w, reg)) return;
+    known->is_mask = known->varies && is_predicate(&s->w, reg);
+    if (known->varies && !known->is_mask) return;
     text_printf(s->before, "__auto_type r%" PRIu64 "_%u = gang->%s%" PRIu64 ";\n", reg,
                 known->version, known->varies ? "lanes" : "r", reg);
 }
@@ -118,13 +125,13 @@ static void commit(segment *s, uint32_t reg) {
     if (!known->varies) {
         text_printf(&s->after, "gang->r%u = r%u_%u;\n", reg, reg, known->version);
     } else if (is_predicate(&s->w, reg)) {
-        text_printf(s->before, "FLAGS(flags%u);\n", reg);
-        text_printf(&s->loop, "flags%u[lane] = -r%u_%u;\n", reg, reg, known->version);
-        text_printf(&s->after,
-                    is_wanted_by_parked_lanes(s, reg)
-                        ? "BLEND_MASK(gang->lanes%u, PACK(flags%u), active);\n"
-                        : "gang->lanes%u = PACK(flags%u);\n",
-                    reg, reg);
+        if (!known->is_mask) {
+            text_printf(s->before, "FLAGS(flags%u);\n", reg);
+            text_printf(&s->loop, "flags%u[lane] = -r%u_%u;\n", reg, reg, known->version);
+            text_printf(&s->after, "u32 r%u_%u = PACK(flags%u);\n", reg, known->version, reg);
+        }
+        text_printf(&s->after, "BLEND_MASK(gang->lanes%u, r%u_%u, %s);\n", reg, reg, known->version,
+                    is_wanted_by_parked_lanes(s, reg) ? "active" : "~0u");
     } else if (is_wanted_by_parked_lanes(s, reg)) {
         text_printf(&s->loop, "BLEND(%c%u, u%u, gang->lanes%u, r%u_%u, active);\n", type.letter,
                     type.bits, type.bits, reg, reg, known->version);
@@ -146,11 +153,87 @@ static void write_assumption(segment *s, const op *op) {
         write_value(&s->w.c, &op->inputs[i]);
         if (assumes == ASSUMES_NO_WRAP) text_printf(s->before, ", %" PRId64, stride);
         text_add(s->before, ")");
-        write_check_end(s, s->before, s->first);
+        write_check_end(s);
     }
 }
 
+static void open_mask(segment *s, const op *op) {
+    write_to(s, s->before, false);
+    text_printf(s->before, "u32 r%" PRIu64 "_%u = ", op->outputs[0].number, ++s->versions);
+}
+
+static void close_mask(segment *s, const op *op) {
+    text_add(s->before, ";\n");
+    set_version(s, op->outputs[0].number, true);
+    s->w.registers[op->outputs[0].number].is_mask = true;
+}
+
+/* Most branches compare an index with a bound, and that needs no loop. */
+static bool write_index_test(segment *s, const op *op, const ptx_instruction *instruction) {
+    static const struct {
+        const char *name, *masks[2]; /* With the index first, and with it second. */
+    } tests[] = {
+        {"eq", {"lanes_equal", "lanes_equal"}},  {"ne", {"~lanes_equal", "~lanes_equal"}},
+        {"lt", {"lanes_below", "~lanes_up_to"}}, {"le", {"lanes_up_to", "~lanes_below"}},
+        {"gt", {"~lanes_up_to", "lanes_below"}}, {"ge", {"~lanes_below", "lanes_up_to"}},
+    };
+    if (strcmp(instruction->opcode, "setp") != 0 || op->input_count != 2) return false;
+    shape a = shape_of_input(s->w.plan, s->instruction, &op->inputs[0]);
+    shape b = shape_of_input(s->w.plan, s->instruction, &op->inputs[1]);
+    uint32_t index = a.stride == 0, bits = op->inputs[0].type.bits;
+    if (a.varies || b.varies || MIN(a.stride, b.stride) != 0 || MAX(a.stride, b.stride) != 1)
+        return false;
+    uint64_t top = UINT64_MAX >> (64 - bits);
+    uint64_t sign = op->inputs[0].type.kind == PTX_SIGNED ? top / 2 + 1 : 0;
+    for (size_t i = 0; i < COUNT_OF(tests); i++) {
+        if (!ptx_has_modifier(instruction, tests[i].name)) continue;
+        open_mask(s, op);
+        text_printf(s->before, "%s(", tests[i].masks[index]);
+        for (uint32_t k = 0; k < 2; k++) {
+            text_printf(s->before, "%#" PRIx64 "u ^ (u%u)", sign, bits);
+            write_value(&s->w.c, &op->inputs[index ^ k]);
+            text_add(s->before, ", ");
+        }
+        text_printf(s->before, "%#" PRIx64 "u)", top);
+        close_mask(s, op);
+        return true;
+    }
+    return false;
+}
+
+/* Nor does logic on masks. */
+static bool write_mask_logic(segment *s, const op *op, const ptx_instruction *instruction) {
+    bool is_not = strcmp(instruction->opcode, "not") == 0;
+    if (instruction->types[0].kind != PTX_PREDICATE || strcmp(instruction->opcode, "cvt") == 0)
+        return false;
+    for (const value *input = op->inputs; input < op->inputs + op->input_count; input++) {
+        if (input->kind != VALUE_REGISTER || !is_predicate(&s->w, input->number)) return false;
+        const gang_register *known = &s->w.registers[input->number];
+        if (known->varies && !known->is_mask) return false;
+    }
+    open_mask(s, op);
+    text_add(s->before, "({ ");
+    for (uint32_t i = 0; i < op->input_count; i++) {
+        const gang_register *known = &s->w.registers[op->inputs[i].number];
+        text_printf(s->before, "u32 %c = %s%sr%" PRIu64 "_%u; ", 'a' + i,
+                    op->inputs[i].negated ? "~" : "", known->is_mask ? "" : "-",
+                    op->inputs[i].number, known->version);
+    }
+    text_printf(s->before, "%s; })", is_not ? "~a" : op->outputs[0].formula);
+    close_mask(s, op);
+    return true;
+}
+
+static bool write_as_mask(segment *s, const op *op) {
+    const ptx_instruction *instruction = &s->w.c.function->source->body[s->instruction];
+    return op->output_count == 1 && op->outputs[0].kind == VALUE_REGISTER &&
+           is_predicate(&s->w, op->outputs[0].number) &&
+           shape_of_result(s->w.plan, s->instruction).varies &&
+           (write_index_test(s, op, instruction) || write_mask_logic(s, op, instruction));
+}
+
 static void write_computation(segment *s, const op *op) {
+    if (write_as_mask(s, op)) return;
     write_assumption(s, op);
     open_statement(s, op);
     if (op->kind == OP_LOAD) {
@@ -221,8 +304,24 @@ static native_gang_access describe(segment *s, const op *op, shape base) {
     return access;
 }
 
+/* Opens an `if` on whether varying addresses are in a row. Returns the number of the `row` variable
+ * that has the first. */
+static uint32_t test_row(segment *s, const op *op) {
+    gang_register *base = &s->w.registers[op->at.base.number];
+    if (base->row_test == 0 || step_at(s, base->row_test - 1)->op->size != op->size) {
+        base->row_test = s->instruction + 1;
+        text_printf(s->before,
+                    "u64 row%u; bool is_row%u = IN_A_ROW(row%u, gang->lanes%" PRIu64
+                    ", %u, u%u);\n",
+                    s->instruction, s->instruction, s->instruction, op->at.base.number, op->size,
+                    op->at.base.type.bits);
+    }
+    text_printf(s->before, "if (!UNLIKELY(!is_row%u)) ", base->row_test - 1);
+    return base->row_test - 1;
+}
+
 /* Declares `access<instruction>` and `base<instruction>`, for the services, and
- * `at<instruction>`, the first lane's bytes: where they are if possible, and else staged. */
+ * `direct<instruction>`: the first lane's bytes, or NULL if they have to be staged. */
 static void declare_access(segment *s, const op *op) {
     uint32_t at = s->instruction;
     uint64_t reg = op->at.base.number;
@@ -239,18 +338,13 @@ static void declare_access(segment *s, const op *op) {
     } else {
         write_value(&s->w.c, &op->at.base);
     }
-    text_printf(s->before, ";\nu8 *at%u = staging + %u; bool is_direct%u = false;\n", at,
-                access.staged, at);
+    text_printf(s->before, ";\nu8 *direct%u = 0;\n", at);
     if (!can_be_direct(op, base)) return;
 
-    if (base.varies) {
-        text_printf(s->before, "u64 row%u; if (IN_A_ROW(row%u, gang->lanes%" PRIu64 ", %u, u%u)) ",
-                    at, at, reg, op->size, op->at.base.type.bits);
-    }
-    if (op->kind == OP_STORE) text_add(s->before, "if (active == ALL_LANES) ");
+    uint32_t row = base.varies ? test_row(s, op) : at;
     text_printf(s->before, "TRY_%s(%u, %s%u + %#" PRIx64 "ul, %u, %d, %u, %u);\n",
                 op->at.space == PTX_SHARED ? "SHARED" : "GLOBAL", at, base.varies ? "row" : "base",
-                at, access.offset, (uint32_t)access.site.size_log2, access.step, access.extent,
+                row, access.offset, (uint32_t)access.site.size_log2, access.step, access.extent,
                 op->window);
 }
 
@@ -258,12 +352,11 @@ static void write_transfer(segment *s, const op *op) {
     uint32_t leader = s->first;
     while (leader < s->instruction && !are_grouped(s, leader, s->instruction)) leader++;
     if (leader == s->instruction) {
-        bool is_load = op->kind == OP_LOAD;
-        text_buffer *out = is_load ? s->before : &s->after;
         declare_access(s, op);
-        text_printf(out, "REQUIRE(is_direct%u || ASK(%s, %u)", leader,
-                    is_load ? "gather" : "scatter", leader);
-        write_check_end(s, out, is_load ? s->first : leader);
+        text_printf(s->before, op->kind == OP_LOAD ? "PREPARE_LOAD(%u" : "PREPARE_STORE(%u",
+                    leader);
+        write_check_end(s);
+        if (op->kind == OP_STORE) text_printf(&s->after, "COMPLETE_STORE(%u);\n", leader);
     }
     open_statement(s, op);
     text_printf(s->w.c.out, "u8 *p = at%u + (%#" PRIx64 "u - access%u.offset)", leader,
@@ -277,7 +370,7 @@ static void write_transfer(segment *s, const op *op) {
 static void write_in_turn(segment *s, const op *op) {
     declare_access(s, op);
     text_printf(s->before, "REQUIRE(ASK(locate, %u)", s->instruction);
-    write_check_end(s, s->before, s->first);
+    write_check_end(s);
     open_statement(s, op);
     text_add(&s->loop, "u8 *p = block->places[lane]; ");
     write_access(&s->w.c, op);
@@ -297,7 +390,7 @@ static void write_collective(segment *s, const op *op) {
                                  ? &(value){VALUE_CONSTANT, op->inputs[0].type, .number = 0}
                                  : &op->inputs[0]);
         text_add(s->before, ")");
-        write_check_end(s, s->before, s->first);
+        write_check_end(s);
     }
     if (op->request > NATIVE_WARP_SYNC) {
         bool shuffles = request_is_shuffle(op->request), votes = op->request == NATIVE_BALLOT;
@@ -331,12 +424,24 @@ static bool needs_own_address(const segment *s, uint32_t instruction) {
     return false;
 }
 
+/* An instruction that cannot be vectorised gets a loop of its own, over the active lanes only. */
+static bool is_serial(const segment *s, uint32_t instruction) {
+    const step *step = step_at(s, instruction);
+    if (step->kind != STEP_COMPUTE || step->op->kind != OP_COMPUTE)
+        return step->kind == STEP_IN_TURN;
+    const char *formula = step->op->outputs[0].formula;
+    bool divides =
+        strstr(formula, "b == 0 ?") != NULL && step->op->inputs[1].kind != VALUE_CONSTANT;
+    return (divides || strstr(formula, "services.") != NULL) &&
+           shape_of_result(s->w.plan, instruction).varies;
+}
+
 static uint32_t find_end(const segment *s) {
     for (uint32_t i = s->first; i < s->node->end; i++) {
         step_kind kind = step_at(s, i)->kind;
-        if (i > s->first && kind >= STEP_IN_TURN) return i;
+        if (i > s->first && (kind == STEP_FENCE || kind == STEP_WARP || is_serial(s, i))) return i;
         if ((kind == STEP_LOAD || kind == STEP_STORE) && needs_own_address(s, i)) return i;
-        if (kind == STEP_STORE || kind == STEP_IN_TURN || kind == STEP_FENCE) return i + 1;
+        if (kind == STEP_STORE || kind == STEP_FENCE || is_serial(s, i)) return i + 1;
     }
     return s->node->end;
 }
@@ -359,23 +464,19 @@ static void write_segment(segment *s) {
     text_add(s->before, "{\n");
     for (s->instruction = s->first; s->instruction < s->end; s->instruction++) write_step(s);
 
-    /* A store is checked last, and may hand over with all else done. */
-    step_kind last = step_at(s, s->end - 1)->kind;
-    const uint64_t *live = step_at(s, s->end - (last == STEP_STORE))->live;
-    text_buffer store = s->after;
-    s->after = (text_buffer){0};
+    const uint64_t *live = step_at(s, s->end)->live;
     for (uint32_t reg = 0; reg < s->w.c.function->register_count; reg++) {
         gang_register *known = &s->w.registers[reg];
         if (known->is_written && set_has(live, reg)) commit(s, reg);
         *known = (gang_register){.has_scalar = known->has_scalar, .has_lanes = known->has_lanes};
     }
     if (s->loop.size > 0) {
-        text_add(s->before, last == STEP_IN_TURN ? "EACH_ACTIVE_LANE {\n" : "EACH_LANE {\n");
+        text_add(s->before, is_serial(s, s->first) ? "EACH_ACTIVE_LANE {\n" : "EACH_LANE {\n");
         text_add(&s->loop, "}\n");
     }
     text_move(s->before, &s->loop);
     text_move(s->before, &s->after);
-    text_move(s->before, &store);
+
     text_add(s->before, "}\n");
 }
 

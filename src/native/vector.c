@@ -78,17 +78,42 @@ static void write_goto(writer *w, uint32_t node) {
     text_printf(out_of(w), node == NODE_EXIT ? "FINISH();\n" : "goto n%u;\n", node);
 }
 
-static void write_suspension(writer *w, const char *macro, uint32_t to) {
-    uint32_t instruction = w->plan->nodes[to].first;
-    w->resumes[to] = w->g.entries[instruction] = true;
-    text_printf(out_of(w), "%s(%u, %u); ", macro, instruction, to);
+/* Ends a gang's turn. The next is likely to start where this one did, which a direct jump serves
+ * far better than the general switch. */
+static void write_suspension(writer *w, const char *macro, edge edge) {
+    uint32_t instruction = w->plan->nodes[edge.to].first, start = edge.from;
+    w->resumes[edge.to] = w->g.entries[instruction] = true;
+    while (start > 0 && !w->resumes[start]) start--;
+    text_printf(out_of(w),
+                "%s(%u, %u); if (ready != 0) { START_TURN(); if (gang->head.node == %u) goto n%u; "
+                "}\ngoto next_turn;\n",
+                macro, instruction, edge.to, start, start);
 }
 
-static bool may_spin(const plan *plan, edge edge) {
-    for (uint32_t i = edge.to; i <= edge.from; i++) {
-        if (plan->nodes[i].may_spin) return true;
+static bool streams(const plan *plan, uint32_t instruction) {
+    const step *step = &plan->steps[instruction];
+    if (step->kind != STEP_LOAD && step->kind != STEP_STORE) return false;
+    shape base = shape_of_input(plan, instruction, &step->op->at.base);
+    return op_uses_window(step->op) && !base.varies && base.stride == step->op->size;
+}
+
+/* In a loop that may be a spin, the others must get their turns. In one that streams through memory
+ * they should: together, a block's gangs read it in order. */
+static void write_loop_end(writer *w, edge edge) {
+    const plan *plan = w->plan;
+    bool may_spin = false, is_streaming = false, has_barrier = false;
+    for (const node *node = &plan->nodes[edge.to]; node <= &plan->nodes[edge.from]; node++) {
+        may_spin |= node->may_spin;
+        has_barrier |= node->ending == ENDS_IN_BARRIER;
+        for (uint32_t i = node->first; i < node->end; i++) is_streaming |= streams(plan, i);
     }
-    return false;
+    text_add(out_of(w), "END_IF_STOPPED(); ");
+    if (may_spin) text_printf(out_of(w), "REQUIRE_PROGRESS(%u); ", plan->nodes[edge.to].first);
+    if (may_spin || (is_streaming && !has_barrier)) {
+        write_suspension(w, "REST", edge);
+    } else {
+        write_goto(w, edge.to);
+    }
 }
 
 /* Sends all active lanes on. Parked lanes that are further behind go first. */
@@ -101,9 +126,11 @@ static void write_edge(writer *w, uint32_t from, uint32_t to) {
         return;
     }
     write_spreading(w, edge);
-    if (to <= from) text_add(out_of(w), "END_IF_STOPPED(); ");
-    if (to <= from && may_spin(w->plan, edge)) write_suspension(w, "REST_AT_TIMES", to);
-    write_goto(w, to);
+    if (to <= from) {
+        write_loop_end(w, edge);
+    } else {
+        write_goto(w, to);
+    }
 }
 
 static void write_test(writer *w, uint32_t from) {
@@ -133,8 +160,9 @@ static void write_barrier(writer *w, uint32_t from) {
     w->g.entries[node->end] = true;
     if (first_parked(w->plan, node->parked) != NODE_EXIT)
         text_printf(out_of(w), "REQUIRE(active == gang->head.live, %u);\n", node->end);
-    write_spreading(w, (edge){from, node->next[0], "active"});
-    write_suspension(w, "WAIT_AT_BARRIER", node->next[0]);
+    edge edge = {from, node->next[0], "active"};
+    write_spreading(w, edge);
+    write_suspension(w, "WAIT_AT_BARRIER", edge);
 }
 
 static void write_node(writer *w, uint32_t index) {
@@ -157,7 +185,8 @@ static void write_node(writer *w, uint32_t index) {
 
 static void write_body(writer *w) {
     for (uint32_t i = 0; i < w->plan->node_count; i++) write_node(w, i);
-    text_add(out_of(w), "\nnext_turn: TAKE_TURN();\nswitch (gang->head.node) {\n");
+    text_add(out_of(w),
+             "\nnext_turn: FIND_READY_GANGS(); START_TURN();\nswitch (gang->head.node) {\n");
     for (uint32_t i = 1; i < w->plan->node_count; i++) {
         if (w->resumes[i]) text_printf(out_of(w), "case %u: goto n%u;\n", i, i);
     }

@@ -84,7 +84,9 @@ void gangs_lay_out(native_worker *worker);
 void gangs_hand_over(native_worker *worker);
 
 /* gang_memory.c */
-native_gang_service gang_gather, gang_scatter, gang_locate;
+native_gang_service gang_gather, gang_locate;
+void gang_scatter(native_block *block, const native_gang_access *access, uint32_t lanes,
+                  uint8_t *first);
 
 /* warp.c: carries out every request of waiting lanes that is complete, and makes them ready. */
 bool warp_resolve(native_worker *worker, warp *warp);

@@ -133,7 +133,7 @@ typedef struct native_gang {
     uint32_t live;         /* Those that have not exited: the active and the parked. */
     uint32_t active;       /* Those that go on at the instruction `resume`. */
     uint32_t resume, node; /* The code itself goes by the second. */
-    uint32_t stalled;      /* Those that were parked when it last rested. */
+    uint32_t stalled; /* How often in a row it has gone round a possible spin with lanes parked. */
 } native_gang;
 
 typedef struct native_vector_code {
@@ -215,9 +215,12 @@ typedef struct native_services {
     bool (*serve)(native_block *block, native_request request);
     uint64_t (*now_ns)(void);
     double (*rounded)(native_arithmetic operation, int rounding, double a, double b, double c);
-    /* Loads into the staging memory, stores from it, and finds the block's `places`. */
-    native_gang_service *gather, *scatter, *locate;
-    float (*exp2)(float), (*log2)(float), (*sin)(float), (*cos)(float), (*tanh)(float);
+    /* The first loads into the staging memory, and the second sets the block's `places`. */
+    native_gang_service *gather, *locate;
+    /* Stores from the staging memory: to `first`, the first lane's place, or else to `places`. */
+    void (*scatter)(native_block *block, const native_gang_access *access, uint32_t lanes,
+                    uint8_t *first);
+    float (*log2)(float), (*sin)(float), (*cos)(float), (*tanh)(float);
 } native_services;
 
 struct native_block {

@@ -2,7 +2,10 @@
  *
  * The CPU always rounds to nearest. A result in another mode, or in a format that the CPU lacks,
  * is computed as an f64 that is exact or rounded to odd, which `narrow` can then round a second
- * time without error. */
+ * time without error.
+ *
+ * The common instructions are written without branches, so that a loop of them can be vectorised.
+ */
 
 typedef float f32;
 typedef double f64;
@@ -17,6 +20,8 @@ typedef double f64;
 #define as_f64(bits) BIT_CAST(u64, f64, bits)
 #define bits_f32(value) BIT_CAST(f32, u32, value)
 #define bits_f64(value) BIT_CAST(f64, u64, value)
+
+#define IS_NEGATIVE(a) (sizeof(a) == 4 ? (s32)bits_f32(a) < 0 : (s64)bits_f64(a) < 0)
 
 /* A GPU's f32 arithmetic has one NaN. */
 static inline f32 canonical(f32 a) {
@@ -39,9 +44,12 @@ static inline u32 flush_bf16(u32 a) {
     return (a & 0x7F80) == 0 ? a & 0x8000 : a;
 }
 
-static inline f64 saturate(f64 a) {
-    return a > 1 ? 1 : a > 0 ? a : 0;
-}
+#define saturate(value)                   \
+    ({                                    \
+        __auto_type number = (value);     \
+        number = number > 0 ? number : 0; \
+        number < 1 ? number : 1;          \
+    })
 
 static inline f64 rectify(f64 a) {
     return a <= 0 ? 0 : a;
@@ -110,12 +118,19 @@ static inline u32 narrow(f64 a, u32 exponent_bits, u32 fraction_bits, int mode) 
     return (u32)negative << (exponent_bits + fraction_bits) | magnitude;
 }
 
+/* The nearest f32, or its neighbour. */
+INLINED f32 narrow_f32(f64 a, int mode) {
+    f32 nearest = canonical(a);
+    if (mode == ROUND_NEAREST || mode == ROUND_AWAY) return nearest;
+    f64 excess = __builtin_fabs(nearest) - __builtin_fabs(a);
+    /* Only its sign matters, and that must survive as an f32. */
+    f32 sign = excess * 0x1p1000;
+    u32 bits = bits_f32(nearest);
+    return as_f32(rounds_outward(mode, bits >> 31) ? bits + (sign < 0) : bits - (sign > 0));
+}
+
 /* Out of line: a kernel in half precision has one of these in every instruction. */
 #define SHARED_CODE static __attribute__((noinline, const, unused))
-
-SHARED_CODE f32 narrow_f32(f64 a, int mode) {
-    return as_f32(narrow(a, 8, 23, mode));
-}
 
 SHARED_CODE u32 narrow_f16(f64 a, int mode) {
     return narrow(a, 5, 10, mode);
@@ -140,12 +155,11 @@ SHARED_CODE u32 narrow_e4m3(f64 a, int mode) {
 }
 
 /* a + b, rounded to odd. `mode` decides only the sign of a zero. */
-static inline f64 sum_to_odd(f64 a, f64 b, int mode) {
-    f64 sum = a + b;
-    if (sum == 0 && mode == ROUND_DOWN) return as_f64((bits_f64(a) | bits_f64(b)) >> 63 << 63);
+INLINED f64 sum_to_odd(f64 a, f64 b, int mode) {
+    f64 sum = mode == ROUND_DOWN ? as_f64(bits_f64(-a - b) ^ (u64)1 << 63) : a + b;
     f64 b_part = sum - a, error = (a - (sum - b_part)) + (b - b_part);
-    if (!(error < 0 || error > 0) || (bits_f64(sum) & 1)) return sum;
-    return as_f64(bits_f64(sum) + ((error > 0) == (sum > 0) ? 1 : -1));
+    u64 is_too_large = (bits_f64(error) ^ bits_f64(sum)) >> 63;
+    return __builtin_fabs(error) > 0 ? as_f64((bits_f64(sum) - is_too_large) | 1) : sum;
 }
 
 #if defined __FMA__ || defined __aarch64__
@@ -155,6 +169,19 @@ static inline f64 sum_to_odd(f64 a, f64 b, int mode) {
 #define fma_f32(a, b, c) (f32) sum_to_odd((f64)(a) * (b), c, ROUND_NEAREST)
 #define fma_f64(a, b, c) block->services.rounded(NATIVE_FMA, ROUND_NEAREST, a, b, c)
 #endif
+
+/* Within an ulp or so. The fraction goes through Taylor's series, and the whole part into the
+ * exponent, in two halves so that the result may be subnormal. */
+INLINED f32 power_of_two(f32 a) {
+    a = a < -160 ? -160 : a;
+    a = a > 160 ? 160 : a;
+    f32 shifted = a + 0x1.8p23f, x = a - (shifted - 0x1.8p23f), square = x * x;
+    s32 whole = bits_f32(shifted) - bits_f32(0x1.8p23f), half = whole >> 1;
+    f32 high = (1.33335581e-3f + 1.54035304e-4f * x) + 1.52527338e-5f * square;
+    f32 middle = (5.55041087e-2f + 9.61812911e-3f * x) + high * square;
+    f32 power = 1 + (0.693147181f * x + (0.240226507f + middle * x) * square);
+    return power * as_f32((u32)(half + 127) << 23) * as_f32((u32)(whole - half + 127) << 23);
+}
 
 /* div.approx multiplies by a reciprocal, which underflows for the largest divisors. */
 static inline f32 divide_roughly(f32 a, f32 b) {
@@ -187,9 +214,15 @@ static inline f64 round_to_integral(f64 a, int mode) {
 }
 
 /* Truncates and saturates. */
-static inline u64 float_to_integer(f64 a, u32 bits, bool is_signed, u64 for_nan) {
+INLINED u64 float_to_integer(f64 a, u32 bits, bool is_signed, u64 for_nan) {
     u64 most = low_bits(bits - is_signed);
     f64 beyond = (f64)((most >> 1) + 1) * 2;
+    if (bits <= 32) {
+        f64 least = is_signed ? -beyond : 0, within = a > least ? a : least;
+        within = within < most ? within : most;
+        u32 whole = is_signed ? (u32)(s32)within : (u32)within;
+        return a == a ? whole : (u32)for_nan;
+    }
     if (a != a) return for_nan;
     if (a >= beyond) return most;
     if (is_signed) return a <= -beyond ? ~most : (u64)(s64)a;

@@ -3,7 +3,6 @@
 
 #define ON_A_LINE __attribute__((aligned(64)))
 #define ALL_LANES (UINT32_MAX >> (32 - WIDTH))
-#define INLINED static inline __attribute__((always_inline))
 
 /* ---- Lanes --------------------------------------------------------------- */
 
@@ -11,7 +10,7 @@
 #ifdef __clang__
 #define INDEPENDENT _Pragma("clang loop vectorize(assume_safety) unroll(disable)")
 #else
-#define INDEPENDENT _Pragma("GCC ivdep")
+#define INDEPENDENT _Pragma("GCC ivdep") _Pragma("GCC unroll 4")
 #endif
 
 #define EACH_LANE INDEPENDENT for (u32 lane = 0; lane < WIDTH; lane++)
@@ -44,13 +43,19 @@ static const u32 lane_bits[32] ON_A_LINE = {FOUR_BITS(0),  FOUR_BITS(4),  FOUR_B
     })
 #define BLEND_MASK(lanes, value, mask) ((lanes) ^= ((lanes) ^ (value)) & (mask))
 
-#define DEFINE_SPREAD(bits)                                             \
-    static __attribute__((noinline, unused)) void spread_##bits(        \
-        void *to, u##bits first, u##bits stride, u32 mask, u32 WIDTH) { \
-        EACH_LANE {                                                     \
-            BLEND(u##bits, u##bits, (u##bits *)to, first, mask);        \
-            first += stride;                                            \
-        }                                                               \
+/* Out of line, to spare the compiler; in halves of a warp, so that it knows the loop's length. */
+#define EACH_LANE_OF(width, mask)                                 \
+    for (u32 from = 0; from < (width); from += 16, (mask) >>= 16) \
+    INDEPENDENT for (u32 lane = 0; lane < 16; lane++)
+
+/* Sets some lanes of an array to the values of a scalar register. */
+#define DEFINE_SPREAD(bits)                                            \
+    static __attribute__((noinline, unused)) void spread_##bits(       \
+        void *to, u##bits next, u##bits stride, u32 mask, u32 width) { \
+        EACH_LANE_OF(width, mask) {                                    \
+            BLEND(u##bits, u##bits, (u##bits *)to + from, next, mask); \
+            next += stride;                                            \
+        }                                                              \
     }
 DEFINE_SPREAD(8)
 DEFINE_SPREAD(16)
@@ -82,6 +87,28 @@ INLINED u32 pack(const s32 *flags, u32 width) {
     return mask;
 }
 
+static __attribute__((noinline, const, unused)) u32 wrapping_lanes_below(u64 first, u64 bound,
+                                                                         u64 top) {
+    u32 mask = 0;
+    for (u32 lane = 0; lane < 32; lane++) mask |= (u32)(((first + lane) & top) < bound) << lane;
+    return mask;
+}
+
+/* Comparisons of lanes that count up from `first`, and wrap after `top`, with one `bound`. */
+INLINED u32 lanes_equal(u64 first, u64 bound, u64 top) {
+    u64 lane = (bound - first) & top;
+    return UNLIKELY(lane < 32) ? 1u << lane : 0;
+}
+
+INLINED u32 lanes_below(u64 first, u64 bound, u64 top) {
+    if (UNLIKELY(first > top - 31)) return wrapping_lanes_below(first, bound, top);
+    return first >= bound ? 0 : first + 31 < bound ? UINT32_MAX : (1u << (bound - first)) - 1;
+}
+
+INLINED u32 lanes_up_to(u64 first, u64 bound, u64 top) {
+    return bound == top ? UINT32_MAX : lanes_below(first, bound + 1, top);
+}
+
 /* ---- Turns --------------------------------------------------------------- */
 
 #define GANG_FUNCTION(kernel) static native_request run_gangs_##kernel(native_block *block)
@@ -90,56 +117,57 @@ INLINED u32 pack(const s32 *flags, u32 width) {
 #define BEGIN_GANGS(kernel, width)                                     \
     enum { WIDTH = width, local_base = 0 };                            \
     struct gang_##kernel *const gangs = block->gangs, *gang;           \
+                                                                       \
     const native_gang *thread;                                         \
     const volatile bool *const stop = block->stop;                     \
     const native_window *const windows = block->windows;               \
     const u8 *const params = block->params;                            \
-    u8 *const shared = block->shared, *const staging = block->staging; \
+    u8 *const shared = block->shared;                                  \
     const u32 shared_bytes = block->shared_bytes;                      \
     u64 ready = low_bits(block->gang_count), waiting = 0, resting = 0; \
-    u32 active, leaving, patience;                                     \
-    for (gang = gangs; gang < gangs + block->gang_count; gang++) {     \
+    u32 active, leaving;                                               \
+    for (u64 left = ready; left != 0; left &= left - 1) {              \
+        gang = &gangs[__builtin_ctzll(left)];                          \
         gang->head.live = gang->head.active = gang->head.lanes;        \
         gang->head.resume = gang->head.node = gang->head.stalled = 0;  \
     }                                                                  \
     goto next_turn
 
 /* The barrier opens when every gang waits there or has finished. */
-#define TAKE_TURN()                                       \
+#define FIND_READY_GANGS()                                \
     if (UNLIKELY(ready == 0)) {                           \
         if ((resting | waiting) == 0) return NATIVE_EXIT; \
         ready = resting != 0 ? resting : waiting;         \
         waiting &= ~ready;                                \
         resting = 0;                                      \
-    }                                                     \
-    gang = &gangs[__builtin_ctzll(ready)];                \
-    thread = &gang->head;                                 \
-    active = gang->head.active;                           \
-    patience = NATIVE_PATIENCE
+    }
+
+#define START_TURN() \
+    (gang = &gangs[__builtin_ctzll(ready)], thread = &gang->head, active = gang->head.active)
 
 #define END_TURN(instruction, at_node) \
     gang->head.resume = (instruction); \
     gang->head.node = (at_node);       \
     gang->head.active = active;        \
-    ready &= ready - 1;                \
-    goto next_turn
+    ready &= ready - 1
 
 #define WAIT_AT_BARRIER(instruction, at_node) \
     waiting |= ready & -ready;                \
     END_TURN(instruction, at_node)
+#define REST(instruction, at_node) \
+    resting |= ready & -ready;     \
+    END_TURN(instruction, at_node)
+#define FINISH()        \
+    ({                  \
+        END_TURN(0, 0); \
+        goto next_turn; \
+    })
 
-/* A loop that may be a spin lets the other gangs run. If it goes on with the same lanes parked, it
- * may be waiting for those, which only the scalar form can run out of order. */
-#define REST_AT_TIMES(instruction, at_node)                                \
-    if (UNLIKELY(--patience == 0)) {                                       \
-        u32 parked = gang->head.live & ~active;                            \
-        REQUIRE(parked == 0 || parked != gang->head.stalled, instruction); \
-        gang->head.stalled = parked;                                       \
-        resting |= ready & -ready;                                         \
-        END_TURN(instruction, at_node);                                    \
-    }
-
-#define FINISH() ({ END_TURN(0, 0); })
+/* A loop that goes on and on with lanes parked may be waiting for those, which only the scalar form
+ * can run out of order. */
+#define REQUIRE_PROGRESS(instruction)                                            \
+    gang->head.stalled = active == gang->head.live ? 0 : gang->head.stalled + 1; \
+    REQUIRE(gang->head.stalled < NATIVE_PATIENCE * NATIVE_WARP_SIZE, instruction)
 
 /* Unless the condition holds, the scalar form takes the block over, and these lanes go on there at
  * `instruction`. */
@@ -174,6 +202,20 @@ INLINED u32 pack(const s32 *flags, u32 width) {
 #define ASK(service, site) \
     block->services.service(block, &access##site, &gang->head, active, base##site)
 
+/* Each declares `at<site>`, where the loop finds the first lane's bytes. */
+#define PREPARE_LOAD(site, instruction)                  \
+    u8 *at##site = direct##site;                         \
+    if (UNLIKELY(at##site == 0)) {                       \
+        REQUIRE(ASK(gather, site), instruction);         \
+        at##site = block->staging + access##site.staged; \
+    }
+#define PREPARE_STORE(site, instruction)                                       \
+    REQUIRE(direct##site != 0 || ASK(locate, site), instruction);              \
+    const bool is_staged = UNLIKELY(direct##site == 0 || active != ALL_LANES); \
+    u8 *const at##site = is_staged ? block->staging + access##site.staged : direct##site
+#define COMPLETE_STORE(site) \
+    if (UNLIKELY(is_staged)) block->services.scatter(block, &access##site, active, direct##site)
+
 /* Whether the active lanes' addresses are `size` apart. Sets `first` to what lane 0's would be. */
 #define IN_A_ROW(first, lanes, size, type)                                  \
     ({                                                                      \
@@ -184,27 +226,27 @@ INLINED u32 pack(const s32 *flags, u32 width) {
 
 #define DEFINE_IN_A_ROW(type)                                                         \
     static __attribute__((noinline, pure, unused)) bool in_a_row_##type(              \
-        const type *lanes, u64 first, u32 size, u32 active, u32 WIDTH) {              \
+        const type *lanes, u64 first, u32 size, u32 mask, u32 width) {                \
         type expected = first, off = 0;                                               \
-        EACH_LANE {                                                                   \
-            off |= (lanes[lane] ^ expected) & (type)(-(s32)IS_IN(active));            \
+        EACH_LANE_OF(width, mask) {                                                   \
+            off |= (lanes[(u64)from + lane] ^ expected) & (type)(-(s32)IS_IN(mask));  \
             expected += size;                                                         \
         }                                                                             \
-        return off == 0 && (sizeof(type) == 8 || first + WIDTH * size <= UINT32_MAX); \
+        return off == 0 && (sizeof(type) == 8 || first <= UINT32_MAX - width * size); \
     }
 DEFINE_IN_A_ROW(u32)
 DEFINE_IN_A_ROW(u64)
 
-/* If all lanes' bytes, inactive ones' too, are among `count` places at `memory`, the loop uses them
- * there. `offset` is the first lane's. */
+/* Sets `direct<site>` to the first lane's bytes, if those of all lanes, inactive ones too, are
+ * among `count` places at `memory`. `offset` is the first lane's. */
 #define TRY_PLACES(site, memory, count, offset, size_log2, step, extent)               \
     ({                                                                                 \
         enum { SPAN = (step) * (WIDTH - 1), BELOW = SPAN < 0 ? -SPAN : 0 };            \
         u64 lowest = (offset)-BELOW, place = PLACE(lowest, size_log2), room = (count); \
-        if (!UNLIKELY(place >= room ||                                                 \
-                      room - place < (SPAN + 2 * BELOW + (extent)) >> (size_log2))) {  \
-            at##site = (u8 *)(memory) + (offset);                                      \
-            is_direct##site = true;                                                    \
+        if (!UNLIKELY(place >= room) &&                                                \
+            !UNLIKELY(room - place < (SPAN + 2 * BELOW + (extent)) >> (size_log2))) {  \
+            direct##site = (u8 *)(memory) + (offset);                                  \
+            if (direct##site == 0) __builtin_unreachable();                            \
         }                                                                              \
     })
 

@@ -12,6 +12,8 @@ typedef int32_t s32;
 typedef int64_t s64;
 typedef __int128 s128;
 
+#define INLINED static inline __attribute__((always_inline))
+
 static inline u64 low_bits(u32 count) {
     return count >= 64 ? ~(u64)0 : ((u64)1 << count) - 1;
 }
