@@ -6,8 +6,8 @@
 #include <string.h>
 
 #include "fuzz.h"
-#include "native/scalar.h"
 #include "native/variables.h"
+#include "native/vector.h"
 #include "ptx/demangle.h"
 #include "ptx/lookup.h"
 #include "ptx/variables.h"
@@ -87,7 +87,7 @@ static void translate(const ptx_module *module, const ptx_function *kernel,
     error_info error = {0};
     if (accepted(program_build(module, kernel, variables->offsets, &program, &error), &error)) {
         text_buffer c = {0};
-        scalar_write(&program, 0, &c);
+        scalar_write(&program, 0, vector_write(&program, 0, NATIVE_FORM_VECTOR, &c), &c);
         require(!c.failed && strlen(c.data) == c.size, "the C is whole");
         require(strstr(c.data, marker) == NULL, "no name or string of the PTX reaches the C");
         require(strpbrk(c.data, "#$\\") == NULL, "the C has no directive, escape or placeholder");
