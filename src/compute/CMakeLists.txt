@@ -20,5 +20,8 @@ foreach(folder graph engine archive)
   endif()
 endforeach()
 
+gpurt_embed(gpurt_compute fused_operations graph/operations.cuh)
+gpurt_embed(gpurt_compute fused_reduction graph/reduction.cuh)
+
 install(TARGETS gpurt_compute)
 install(FILES "${PROJECT_SOURCE_DIR}/include/gpurt_compute.h" TYPE INCLUDE)

@@ -1,0 +1,79 @@
+#include "compute/graph/node.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/array.h"
+
+static const op_info operations[] = {
+    [GPURT_NEG] = {"neg", KIND_UNARY, FOR_NUMBERS},
+    [GPURT_ABS] = {"absolute", KIND_UNARY, FOR_NUMBERS},
+    [GPURT_NOT] = {"logical_not", KIND_UNARY, FOR_BOOLS},
+    [GPURT_SQRT] = {"sqrt", KIND_UNARY, FOR_FLOATS},
+    [GPURT_RSQRT] = {"rsqrt", KIND_UNARY, FOR_FLOATS},
+    [GPURT_EXP] = {"exp", KIND_UNARY, FOR_FLOATS},
+    [GPURT_LOG] = {"log", KIND_UNARY, FOR_FLOATS},
+    [GPURT_SIN] = {"sin", KIND_UNARY, FOR_FLOATS},
+    [GPURT_COS] = {"cos", KIND_UNARY, FOR_FLOATS},
+    [GPURT_TANH] = {"tanh", KIND_UNARY, FOR_FLOATS},
+    [GPURT_ERF] = {"erf", KIND_UNARY, FOR_FLOATS},
+    [GPURT_FLOOR] = {"floor", KIND_UNARY, FOR_FLOATS},
+    [GPURT_CEIL] = {"ceil", KIND_UNARY, FOR_FLOATS},
+    [GPURT_ADD] = {"add", KIND_BINARY, FOR_NUMBERS},
+    [GPURT_SUB] = {"sub", KIND_BINARY, FOR_NUMBERS},
+    [GPURT_MUL] = {"mul", KIND_BINARY, FOR_NUMBERS},
+    [GPURT_DIV] = {"divide", KIND_BINARY, FOR_NUMBERS},
+    [GPURT_POW] = {"pow", KIND_BINARY, FOR_FLOATS},
+    [GPURT_MINIMUM] = {"minimum", KIND_BINARY, FOR_NUMBERS},
+    [GPURT_MAXIMUM] = {"maximum", KIND_BINARY, FOR_NUMBERS},
+    [GPURT_AND] = {"logical_and", KIND_BINARY, FOR_BOOLS},
+    [GPURT_OR] = {"logical_or", KIND_BINARY, FOR_BOOLS},
+    [GPURT_EQ] = {"eq", KIND_BINARY, FOR_ANY},
+    [GPURT_NE] = {"ne", KIND_BINARY, FOR_ANY},
+    [GPURT_LT] = {"lt", KIND_BINARY, FOR_ANY},
+    [GPURT_LE] = {"le", KIND_BINARY, FOR_ANY},
+    [GPURT_GT] = {"gt", KIND_BINARY, FOR_ANY},
+    [GPURT_GE] = {"ge", KIND_BINARY, FOR_ANY},
+    [GPURT_SUM] = {"sum", KIND_REDUCE, FOR_NUMBERS},
+    [GPURT_MAX] = {"max", KIND_REDUCE, FOR_NUMBERS},
+    [OP_PARAMETER] = {"parameter", KIND_LEAF, FOR_ANY},
+    [OP_CONSTANT] = {"constant", KIND_LEAF, FOR_ANY},
+    [OP_SPLAT] = {"constant", KIND_LEAF, FOR_ANY},
+    [OP_SELECT] = {"select", KIND_SELECT, FOR_ANY},
+    [OP_CAST] = {"cast", KIND_CAST, FOR_ANY},
+    [OP_RESHAPE] = {"reshape", KIND_VIEW, FOR_ANY},
+    [OP_TRANSPOSE] = {"transpose", KIND_VIEW, FOR_ANY},
+};
+
+op_info op_describe(uint32_t op) {
+    return op < COUNT_OF(operations) ? operations[op] : (op_info){0};
+}
+
+void node_digest(const tensor_node *node, digest *sum) {
+    digest_add(sum, node, offsetof(tensor_node, data));
+    if (node->op == OP_CONSTANT) digest_add(sum, node->data, gpurt_type_size(node->type));
+}
+
+bool node_equal(const tensor_node *a, const tensor_node *b) {
+    return memcmp(a, b, offsetof(tensor_node, data)) == 0 &&
+           (a->op != OP_CONSTANT || memcmp(a->data, b->data, gpurt_type_size(a->type)) == 0);
+}
+
+uint32_t node_list_add(node_list *list, const tensor_node *node) {
+    if (list->count >= INT32_MAX || !ARRAY_RESERVE(list->items, list->capacity, list->count + 1))
+        return NO_ID;
+    list->items[list->count] = *node;
+    return (uint32_t)list->count++;
+}
+
+void node_list_free(node_list *list) {
+    free(list->items);
+    arena_free(&list->storage);
+}
+
+bool broadcast_axis(const gpurt_type *result, uint32_t axis, const gpurt_type *operand,
+                    uint32_t *out) {
+    uint32_t missing = result->rank - operand->rank;
+    *out = axis - missing;
+    return axis >= missing && operand->dims[*out] != 1;
+}

@@ -1,0 +1,120 @@
+/* Splitting a graph by rows. From the outputs back, each node is needed either whole, or cut along
+ * one axis into as many equal pieces as there are rows. */
+#include <stdlib.h>
+
+#include "compute/graph/body.h"
+
+enum { NOT_NEEDED = GPURT_MAX_RANK, WHOLE };
+
+typedef struct split {
+    const graph_body *graph;
+    size_t rows;
+    uint8_t *needs; /* For each node: an axis, or one of the two above. */
+} split;
+
+static gpurt_status refuse(const split *self, uint32_t id, const char *reason, error_info *error) {
+    const tensor_node *node = &self->graph->nodes.items[id];
+    return error_set(error, GPURT_ERROR_UNSUPPORTED, "%%%u (%s %s) %s", id,
+                     type_name(&node->type).text, op_describe(node->op).name, reason);
+}
+
+static size_t elements_before(const gpurt_type *type, uint32_t axis) {
+    gpurt_type outer = *type;
+    outer.rank = axis;
+    return type_elements(&outer);
+}
+
+/* NOT_NEEDED if the pieces of a reshape are not pieces of one axis of its operand. */
+static uint32_t operand_need(const split *self, const tensor_node *node, uint32_t axis,
+                             const gpurt_type *from) {
+    uint32_t own = 0;
+    if (axis == WHOLE) return WHOLE;
+    if (node->op == OP_TRANSPOSE) return node->as.axes[axis];
+    if (node->op == OP_RESHAPE) {
+        for (; own < from->rank; own++) {
+            if (elements_before(from, own) == elements_before(&node->type, axis) &&
+                from->dims[own] % self->rows == 0)
+                return own;
+        }
+        return NOT_NEEDED;
+    }
+    if (node_kind(node) != KIND_REDUCE)
+        return broadcast_axis(&node->type, axis, from, &own) ? own : WHOLE;
+    if (from->rank == node->type.rank) return axis;
+    for (uint32_t kept = 0;; own++) {
+        if ((node->reduced >> own & 1) == 0 && kept++ == axis) return own;
+    }
+}
+
+static gpurt_status pass_back(split *self, uint32_t id, error_info *error) {
+    const tensor_node *nodes = self->graph->nodes.items, *node = &nodes[id];
+    uint32_t axis = self->needs[id];
+    bool has_rows = node->type.rank > 0 && node->type.dims[0] == self->rows;
+    if (axis == NOT_NEEDED) {
+        if (node->op == OP_PARAMETER && has_rows) self->needs[id] = 0;
+        return GPURT_OK;
+    }
+    if (axis != WHOLE && node->op == OP_PARAMETER && (axis != 0 || !has_rows))
+        return refuse(self, id, "does not have the outputs' rows as its first axis", error);
+    if (axis != WHOLE && node->op == OP_CONSTANT)
+        return refuse(self, id, "differs from row to row: make it a parameter", error);
+    for (uint32_t i = 0; i < node->operand_count; i++) {
+        uint32_t operand = node->operands[i];
+        uint32_t need = operand_need(self, node, axis, &nodes[operand].type);
+        if (need == NOT_NEEDED) return refuse(self, id, "mixes rows", error);
+        if (self->needs[operand] != NOT_NEEDED && self->needs[operand] != need)
+            return refuse(self, operand, "is needed both row by row and across rows", error);
+        self->needs[operand] = (uint8_t)need;
+    }
+    return GPURT_OK;
+}
+
+/* The caller frees `needs`, whatever the status. */
+static gpurt_status analyse(const tensor_graph *graph, split *self, error_info *error) {
+    size_t count = body_of(graph)->nodes.count;
+    *self = (split){body_of(graph), graph->outputs[0].dims[0], malloc(count)};
+    if (self->needs == NULL) return error_no_memory(error);
+    for (size_t i = 0; i < count; i++) self->needs[i] = NOT_NEEDED;
+    for (size_t i = 0; i < graph->output_count; i++) {
+        uint32_t id = self->graph->outputs[i];
+        size_t rows = graph->outputs[i].dims[0];
+        if (rows < 2) return refuse(self, id, "is an output with fewer than two rows", error);
+        if (rows != self->rows)
+            return refuse(self, id, "is an output whose rows differ from the first one's", error);
+        self->needs[id] = 0;
+    }
+    gpurt_status status = GPURT_OK;
+    for (size_t id = count; id-- > 0 && status == GPURT_OK;)
+        status = pass_back(self, (uint32_t)id, error);
+    return status;
+}
+
+gpurt_status tensor_graph_find_split(const tensor_graph *graph, size_t *out_rows,
+                                     bool *out_input_is_split, error_info *error) {
+    split self;
+    gpurt_status status = analyse(graph, &self, error);
+    *out_rows = self.rows;
+    for (size_t i = 0; i < graph->input_count && status == GPURT_OK; i++)
+        out_input_is_split[i] = self.needs[i] == 0;
+    free(self.needs);
+    return status;
+}
+
+gpurt_status tensor_graph_with_rows(const tensor_graph *graph, size_t rows, tensor_graph **out,
+                                    error_info *error) {
+    *out = NULL;
+    split self;
+    node_list part = {0};
+    gpurt_status status = analyse(graph, &self, error);
+    for (size_t i = 0; i < self.graph->nodes.count && status == GPURT_OK; i++) {
+        tensor_node node = self.graph->nodes.items[i];
+        uint32_t axis = self.needs[i];
+        if (axis < GPURT_MAX_RANK) node.type.dims[axis] = node.type.dims[axis] / self.rows * rows;
+        if (node_list_add(&part, &node) == NO_ID) status = error_no_memory(error);
+    }
+    if (status == GPURT_OK)
+        status = graph_from_nodes(&part, self.graph->outputs, graph, false, out, error);
+    node_list_free(&part);
+    free(self.needs);
+    return status;
+}
