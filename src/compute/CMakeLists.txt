@@ -22,6 +22,7 @@ endforeach()
 
 gpurt_embed(gpurt_compute fused_operations graph/operations.cuh)
 gpurt_embed(gpurt_compute fused_reduction graph/reduction.cuh)
+gpurt_embed(gpurt_compute engine_probe_source engine/probe.cu)
 
 install(TARGETS gpurt_compute)
 install(FILES "${PROJECT_SOURCE_DIR}/include/gpurt_compute.h" TYPE INCLUDE)

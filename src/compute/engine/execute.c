@@ -1,0 +1,244 @@
+/* An execution: attempts at a job, until one succeeds or there is no use in another. */
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/clock.h"
+#include "compute/engine/part.h"
+#include "compute/engine/place.h"
+
+typedef struct execution {
+    gpurt_engine *engine;
+    const cache_entry *whole;
+    job job;
+    demand demand;
+    part *parts; /* Room for one on each device. */
+    gpurt_task task;
+    double busy_ms; /* The mean of the last attempt's parts. */
+} execution;
+
+/* ---- Before the first attempt */
+
+static gpurt_status check_tensors(const char *role, const gpurt_tensor *given, size_t given_count,
+                                  const gpurt_type *types, size_t count, error_info *error) {
+    if (given_count != count) {
+        return error_set(error, GPURT_ERROR_INVALID_ARGUMENT,
+                         "%zu %ss were given, but the computation has %zu", given_count, role,
+                         count);
+    }
+    if (given == NULL && count > 0) {
+        return error_set(error, GPURT_ERROR_INVALID_ARGUMENT, "`%ss` is NULL", role);
+    }
+    for (size_t i = 0; i < count; i++) {
+        if (!type_equal(&given[i].type, &types[i])) {
+            return error_set(error, GPURT_ERROR_INVALID_ARGUMENT,
+                             "%s %zu is %s, but the computation's is %s", role, i,
+                             type_name(&given[i].type).text, type_name(&types[i]).text);
+        }
+        if (given[i].data == NULL && type_elements(&types[i]) > 0) {
+            return error_set(error, GPURT_ERROR_INVALID_ARGUMENT, "the data of %s %zu is NULL",
+                             role, i);
+        }
+    }
+    return GPURT_OK;
+}
+
+static gpurt_status allocate_workspace(execution *self, error_info *error) {
+    const tensor_graph *graph = self->whole->graph;
+    size_t bytes = 1; /* Never none, so that NULL means failure. */
+    for (size_t i = 0; i < graph->output_count; i++) {
+        if (__builtin_add_overflow(bytes, gpurt_type_size(graph->outputs[i]), &bytes)) {
+            return error_no_memory(error);
+        }
+    }
+    self->job.results = malloc(bytes);
+    self->job.input_is_split = calloc(graph->input_count + 1, sizeof(bool));
+    self->parts = calloc(self->engine->device_count, sizeof *self->parts);
+    bool has_all =
+        self->job.results != NULL && self->job.input_is_split != NULL && self->parts != NULL;
+    return has_all ? GPURT_OK : error_no_memory(error);
+}
+
+/* ---- Placing */
+
+/* Memory grows in a line from that of one row to that of them all. */
+static gpurt_status allow_split(execution *self, error_info *error) {
+    const tensor_graph *graph = self->whole->graph;
+    size_t rows = 0;
+    gpurt_status status = tensor_graph_find_split(graph, &rows, self->job.input_is_split, error);
+    if (status != GPURT_OK) return status;
+    if (rows < 2) return error_set(error, GPURT_ERROR_UNSUPPORTED, "it has fewer than two rows");
+    cache_entry *one_row = NULL;
+    status = cache_acquire_rows(self->engine, graph, 1, &one_row, error);
+    if (status != GPURT_OK) return status;
+    demand *demand = &self->demand;
+    size_t least = MIN(part_bytes(one_row), demand->bytes);
+    cache_release(self->engine, one_row);
+    demand->rows = rows;
+    demand->row_bytes = MAX((demand->bytes - least + rows - 2) / (rows - 1), 1);
+    demand->fixed_bytes = least - MIN(least, demand->row_bytes);
+    return GPURT_OK;
+}
+
+static gpurt_status choose_devices(execution *self, placement *out, error_info *error) {
+    gpurt_status status = place(self->engine, &self->demand, out, error);
+    if (status != GPURT_ERROR_OUT_OF_MEMORY || self->demand.rows > 0) return status;
+    error_info why_not = {0};
+    if (allow_split(self, &why_not) == GPURT_OK) {
+        status = place(self->engine, &self->demand, out, error);
+    } else {
+        error_format(error, status, "%s; it cannot be split along its first axis: %s",
+                     error_text(error), error_text(&why_not));
+    }
+    error_clear(&why_not);
+    return status;
+}
+
+/* ---- Attempts */
+
+static size_t make_parts(execution *self, const placement *chosen) {
+    size_t count = 0, first_row = 0;
+    for (uint32_t i = 0; i < self->engine->device_count; i++) {
+        if (!(chosen->devices & device_bit(i))) continue;
+        self->parts[count++] =
+            (part){.job = &self->job, .device = i, .first_row = first_row, .rows = chosen->rows[i]};
+        first_row += chosen->rows[i];
+    }
+    return count;
+}
+
+/* All are started before any is waited for, so that they run side by side. */
+static void run_parts(part *parts, size_t count) {
+    for (size_t i = 0; i < count; i++) {
+        part_prepare(&parts[i]);
+        if (parts[i].error.status != GPURT_OK) return;
+    }
+    for (size_t i = 0; i < count; i++) part_start(&parts[i]);
+    for (size_t i = 0; i < count; i++) part_collect(&parts[i]);
+}
+
+/* Steers later attempts away from the part's device. False if none could do better. */
+static bool learn_from(demand *demand, const part *failed) {
+    switch (failed->error.status) {
+    case GPURT_ERROR_TIMEOUT:
+    case GPURT_ERROR_FAULT: demand->suspect |= device_bit(failed->device); return true;
+    case GPURT_ERROR_OUT_OF_MEMORY:
+    case GPURT_ERROR_DEVICE_LOST: demand->excluded |= device_bit(failed->device); return true;
+    default: return false;
+    }
+}
+
+/* Gives the first failure among the parts. */
+static gpurt_status attempt(execution *self, const placement *chosen, bool *out_may_retry,
+                            error_info *error) {
+    size_t count = make_parts(self, chosen);
+    run_parts(self->parts, count);
+
+    gpurt_status status = GPURT_OK;
+    *out_may_retry = true;
+    self->task.devices = chosen->devices;
+    self->task.memory_bytes = 0;
+    self->busy_ms = 0;
+    for (part *each = self->parts; each < self->parts + count; each++) {
+        self->task.memory_bytes += each->memory.event.bytes;
+        self->busy_ms += each->busy_ms / (double)count;
+        if (each->error.status != GPURT_OK) {
+            *out_may_retry &= learn_from(&self->demand, each);
+            if (status == GPURT_OK) {
+                error_copy(error, &each->error);
+                status = error_prefix(error, "attempt %u, on device %u: ", self->task.attempts,
+                                      each->device);
+            }
+        }
+        part_close(each);
+    }
+    return status;
+}
+
+/* If there is nowhere left to try, the failure to report is still the last attempt's. */
+static bool place_again(execution *self, placement *out) {
+    error_info ignored = {0};
+    self->demand.can_be_retried = false;
+    bool is_placed = choose_devices(self, out, &ignored) == GPURT_OK;
+    error_clear(&ignored);
+    return is_placed;
+}
+
+/* The caller counts the last failure, since that may also come before any attempt. */
+static gpurt_status attempt_until_done(execution *self, error_info *error) {
+    uint32_t most = self->engine->settings.max_attempts;
+    self->demand =
+        (demand){.bytes = part_bytes(self->whole), .adds_load = true, .can_be_retried = most > 1};
+    placement chosen;
+    gpurt_status status = choose_devices(self, &chosen, error);
+    if (status != GPURT_OK) return status;
+    for (;; self->task.attempts++) {
+        bool may_retry = false;
+        status = attempt(self, &chosen, &may_retry, error);
+        if (status == GPURT_OK || !may_retry || self->task.attempts == most) return status;
+        if (!place_again(self, &chosen)) return status;
+        monitor_failed_attempt(self->engine, status);
+    }
+}
+
+/* ---- After the last */
+
+static void deliver(const execution *self, const gpurt_tensor *outputs) {
+    const char *result = self->job.results;
+    for (size_t i = 0; i < self->whole->graph->output_count; i++) {
+        size_t size = gpurt_type_size(outputs[i].type);
+        if (size > 0) memcpy(outputs[i].data, result, size);
+        result += size;
+    }
+}
+
+static void conclude(execution *self, gpurt_status status, uint64_t started_at) {
+    gpurt_task *task = &self->task;
+    task->status = status;
+    task->elapsed_ms = (double)(clock_now_ns() - started_at) / (double)NS_PER_MS;
+    if (status == GPURT_OK) {
+        task->flops_per_second = (double)self->whole->program->flops / task->elapsed_ms * 1000;
+        task->device_use = self->busy_ms / task->elapsed_ms;
+    } else {
+        task->flops_per_second = task->device_use = NAN;
+        monitor_failed_attempt(self->engine, status);
+    }
+    monitor_end_task(self->engine, task);
+    free(self->job.results);
+    free(self->job.input_is_split);
+    free(self->parts);
+}
+
+gpurt_status gpurt_computation_execute(gpurt_computation *computation, const gpurt_tensor *inputs,
+                                       size_t input_count, const gpurt_tensor *outputs,
+                                       size_t output_count, gpurt_task *task) {
+    if (computation == NULL) return call_fail_null("the computation");
+    error_info error = {0};
+    execution self = {.engine = computation->engine,
+                      .whole = computation->entry,
+                      .job = {.computation = computation, .inputs = inputs}};
+    /* A bad struct_size is found now, while the outputs are still as they were. */
+    if (task != NULL &&
+        sized_write(task, &self.task, sizeof self.task, "gpurt_task", &error) != GPURT_OK) {
+        return error_publish(&error);
+    }
+    uint64_t started_at = clock_now_ns();
+    self.task = (gpurt_task){.id = monitor_begin_task(self.engine), .attempts = 1};
+    self.job.is_timed = task != NULL || monitor_wants_sample(self.engine, self.task.id);
+
+    const tensor_graph *graph = self.whole->graph;
+    gpurt_status status =
+        check_tensors("input", inputs, input_count, graph->inputs, graph->input_count, &error);
+    if (status == GPURT_OK) {
+        status = check_tensors("output", outputs, output_count, graph->outputs, graph->output_count,
+                               &error);
+    }
+    if (status == GPURT_OK) status = engine_check(self.engine, 0, &error);
+    if (status == GPURT_OK) status = allocate_workspace(&self, &error);
+    if (status == GPURT_OK) status = attempt_until_done(&self, &error);
+    if (status == GPURT_OK) deliver(&self, outputs);
+    conclude(&self, status, started_at);
+    if (task != NULL) sized_write(task, &self.task, sizeof self.task, "gpurt_task", &error);
+    if (status != GPURT_OK) error_prefix(&error, "execution %ju: ", (uintmax_t)self.task.id);
+    return call_end(status, &error);
+}

@@ -1,0 +1,9 @@
+add_library(mock_nvml SHARED mock_nvml.c)
+set_target_properties(mock_nvml PROPERTIES OUTPUT_NAME nvidia-ml SOVERSION 1
+                      C_VISIBILITY_PRESET default)
+
+# These need five devices, and kernels slow enough to overrun a budget.
+gpurt_compute_test(compute_engine rig.c lifetime_test.c monitor_test.c nvml_test.c
+                   placement_test.c recovery_test.c BACKENDS host double)
+target_compile_definitions(compute_engine PRIVATE MOCK_NVML="$<TARGET_FILE:mock_nvml>")
+add_dependencies(compute_engine mock_nvml)
