@@ -125,14 +125,15 @@ GPURT_API gpurt_value gpurt_reduce(gpurt_builder *builder, gpurt_reduce_op op, g
 
 /* ---- Engines ------------------------------------------------------------ */
 
-/* Compiles computations for one client, places them, and watches how they do. */
+/* Compiles computations for one client, places them, and watches how they do.
+ * They and its reservations go on working after it is destroyed. */
 typedef struct gpurt_engine gpurt_engine;
 
 typedef enum gpurt_policy { GPURT_LEAST_LOADED = 0, GPURT_ROUND_ROBIN = 1 } gpurt_policy;
 
 typedef struct gpurt_engine_desc {
     size_t struct_size;
-    double health_floor; /* A device below it is passed over. Default: 0.5. Negative: none. */
+    double health_floor; /* A device below it is a last resort. Default: 0.5. Negative: none. */
     uint32_t policy;     /* A gpurt_policy. */
     uint32_t budget_ms;  /* For each kernel of an execution. Default: none. */
     /* Tries of one execution, on its device or another. Default: 3. 1: no recovery. */
@@ -170,7 +171,7 @@ typedef struct gpurt_computation_info {
     size_t data_bytes;  /* Inputs, outputs, constants and temporaries at their peak. */
     size_t total_bytes; /* Code and data. */
     uint64_t flops;
-    double estimated_ms; /* From the graph, and the device's measured rates. */
+    double estimated_ms; /* From the graph and the device's measured rates, or NaN. */
     size_t operations_built, operations_kept, kernel_count;
     uint32_t arch; /* As in gpurt_device_info. */
     uint32_t optimized;
@@ -192,8 +193,8 @@ typedef struct gpurt_task {
     uint64_t id;      /* Rises from 0 within an engine. */
     uint64_t devices; /* A bit for each one that its last attempt used. */
     double elapsed_ms;
-    double flops_per_second;
-    double device_use; /* The share of that time for which its devices ran it. */
+    double flops_per_second; /* NaN if it failed, and so is the next. */
+    double device_use;       /* The share of that time for which its devices ran it. */
     size_t memory_bytes;
     uint32_t attempts;
     uint32_t status; /* A gpurt_status. */
@@ -216,12 +217,12 @@ typedef struct gpurt_device_health {
     uint64_t faults, timeouts;
     uint64_t load; /* Executions on it now. */
     size_t free_bytes;
-    double temperature_c, power_w, utilization; /* From NVML. */
+    double temperature_c, power_w, utilization; /* From NVML; the last is from 0 to 1. */
 } gpurt_device_health;
 
 GPURT_API gpurt_status gpurt_engine_get_health(gpurt_engine *engine, uint32_t device,
                                                gpurt_device_health *out);
-/* Times copies from one device to another. */
+/* Times copies from one device to another, anew at each call. */
 GPURT_API gpurt_status gpurt_engine_measure_link(gpurt_engine *engine, uint32_t from, uint32_t to,
                                                  double *out_bytes_per_second);
 /* Chooses the devices for a job of this size, a bit for each. */
