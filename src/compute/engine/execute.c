@@ -67,7 +67,6 @@ static gpurt_status allow_split(execution *self, error_info *error) {
     size_t rows = 0;
     gpurt_status status = tensor_graph_find_split(graph, &rows, self->job.input_is_split, error);
     if (status != GPURT_OK) return status;
-    if (rows < 2) return error_set(error, GPURT_ERROR_UNSUPPORTED, "it has fewer than two rows");
     cache_entry *one_row = NULL;
     status = cache_acquire_rows(self->engine, graph, 1, &one_row, error);
     if (status != GPURT_OK) return status;

@@ -68,7 +68,7 @@ DEVICE_TEST(c09_a_job_that_cannot_be_split_or_fits_nowhere_is_refused_with_the_r
     gpurt_engine *engine = open_engine(f, (gpurt_engine_desc){0});
     execute_once(f, engine, SUM_COLUMNS, (size_t)2 * TOO_MANY_ROWS, GPURT_ERROR_OUT_OF_MEMORY);
     assert_contains(gpurt_error_message(), "cannot be split along its first axis: ");
-    assert_contains(gpurt_error_message(), "sum");
+    assert_contains(gpurt_error_message(), "rows");
     execute_once(f, engine, ADD_ROW, (size_t)4 * TOO_MANY_ROWS, GPURT_ERROR_OUT_OF_MEMORY);
     assert_contains(gpurt_error_message(), "free in all");
     assert_int_equal(summary_of(engine).peak_bytes, 0);
