@@ -1,9 +1,15 @@
+# In a folder of its own, where only the tests that ask for it find it.
 add_library(mock_nvml SHARED mock_nvml.c)
 set_target_properties(mock_nvml PROPERTIES OUTPUT_NAME nvidia-ml SOVERSION 1
-                      C_VISIBILITY_PRESET default)
+                      C_VISIBILITY_PRESET default LIBRARY_OUTPUT_DIRECTORY nvml)
 
 # These need five devices, and kernels slow enough to overrun a budget.
 gpurt_compute_test(compute_engine rig.c lifetime_test.c monitor_test.c nvml_test.c
                    placement_test.c recovery_test.c BACKENDS host double)
 target_compile_definitions(compute_engine PRIVATE MOCK_NVML="$<TARGET_FILE:mock_nvml>")
 add_dependencies(compute_engine mock_nvml)
+
+# The library's own objects, with allocations that can be made to fail.
+gpurt_device_test(compute_scarcity rig.c scarcity_test.c $<TARGET_OBJECTS:gpurt_compute>
+                  BACKENDS host)
+target_link_libraries(compute_scarcity PRIVATE scarce_heap "${GPURT_JANSSON_LIBRARY}")

@@ -88,10 +88,11 @@ static void *execute_held(void *held) {
     return NULL;
 }
 
-static gpurt_engine *load_first_device(fixture *f, gpurt_policy policy, held_job *held) {
+static gpurt_engine *load_first_device(fixture *f, gpurt_policy policy, size_t rows,
+                                       held_job *held) {
     use_devices(f, (gpurt_client_desc){.max_streams = 1});
     gpurt_engine *engine = new_engine(f, (gpurt_engine_desc){.policy = policy});
-    held->job = new_job(f, engine, ADD_ROW, FEW_ROWS);
+    held->job = new_job(f, engine, ADD_ROW, rows);
     held->gate = gate_close(f, f->work);
     assert_int_equal(pthread_create(&held->thread, NULL, execute_held, held), 0);
     while (health_of(engine, 0).load == 0) usleep(1000);
@@ -107,9 +108,19 @@ static void finish_held(gpurt_engine *engine, held_job *held) {
     gpurt_computation_destroy(held->job.computation);
 }
 
+DEVICE_TEST(c09_a_part_starts_while_the_one_before_it_is_held_back) {
+    held_job held;
+    gpurt_engine *engine = load_first_device(f, GPURT_LEAST_LOADED, TOO_MANY_ROWS, &held);
+    enum { GATE_AND_BOTH_PARTS = 3 };
+    while (stats_of(f).launches < GATE_AND_BOTH_PARTS) usleep(1000);
+    assert_int_equal(health_of(engine, 1).load, 1);
+    finish_held(engine, &held);
+    gpurt_engine_destroy(engine);
+}
+
 DEVICE_TEST(c10_least_loaded_picks_the_least_loaded) {
     held_job held;
-    gpurt_engine *engine = load_first_device(f, GPURT_LEAST_LOADED, &held);
+    gpurt_engine *engine = load_first_device(f, GPURT_LEAST_LOADED, FEW_ROWS, &held);
     assert_int_equal(placed(engine, 1), 0x2);
     assert_int_equal(placed(engine, 1), 0x2);
     finish_held(engine, &held);
@@ -119,7 +130,7 @@ DEVICE_TEST(c10_least_loaded_picks_the_least_loaded) {
 
 DEVICE_TEST(c10_round_robin_starts_at_the_first_and_ignores_load) {
     held_job held;
-    gpurt_engine *engine = load_first_device(f, GPURT_ROUND_ROBIN, &held);
+    gpurt_engine *engine = load_first_device(f, GPURT_ROUND_ROBIN, FEW_ROWS, &held);
     for (unsigned turn = 1; turn <= 2 * DEVICES; turn++) {
         assert_int_equal(placed(engine, 1), 1U << turn % DEVICES);
     }
@@ -221,5 +232,26 @@ DEVICE_TEST(c12_one_too_large_or_with_no_devices_is_refused_and_the_rate_shows_i
                   GPURT_ERROR_OUT_OF_MEMORY);
     assert_int_equal(stats_of(f).bytes_in_use, before);
     assert_int_equal(summary_of(engine).bytes_in_use, 0);
+    gpurt_engine_destroy(engine);
+}
+
+DEVICE_TEST(c12_the_constants_of_a_program_that_nothing_uses_make_way) {
+    gpurt_engine *engine = open_engine(f, (gpurt_engine_desc){0});
+    job work = new_job(f, engine, ADD_ROW, FEW_ROWS);
+    gpurt_computation_destroy(work.computation);
+    gpurt_builder *builder = NULL;
+    assert_ok(gpurt_builder_create(&builder));
+    gpurt_value sum =
+        gpurt_binary(builder, GPURT_ADD, gpurt_parameter(builder, work.inputs[0].type),
+                     gpurt_constant(builder, work.inputs[1]));
+    assert_ok(gpurt_computation_create(engine, builder, &sum, 1, 0, &work.computation));
+    gpurt_builder_destroy(builder);
+    assert_ok(gpurt_computation_execute(work.computation, work.inputs, 1, &work.output, 1, NULL));
+    assert_true(has_added_row(&work));
+    assert_int_equal(placed(engine, CAPACITY), 0x2);
+
+    gpurt_computation_destroy(work.computation);
+    assert_true(health_of(engine, 0).free_bytes < CAPACITY);
+    gpurt_reservation_destroy(reserve(engine, 0x1, CAPACITY));
     gpurt_engine_destroy(engine);
 }

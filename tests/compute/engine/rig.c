@@ -53,7 +53,7 @@ static gpurt_tensor new_ramp(fixture *f, gpurt_type type, float first, float ste
     return tensor;
 }
 
-static gpurt_value build(gpurt_builder *builder, job_kind kind, const gpurt_tensor *inputs) {
+gpurt_value build(gpurt_builder *builder, job_kind kind, const gpurt_tensor *inputs) {
     gpurt_value rows = gpurt_parameter(builder, inputs[0].type);
     gpurt_value row = gpurt_parameter(builder, inputs[1].type);
     gpurt_value value = gpurt_binary(builder, GPURT_ADD, rows, row);

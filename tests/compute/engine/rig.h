@@ -34,6 +34,7 @@ typedef struct job {
 } job;
 #define UNTOUCHED (-1.0F)
 
+gpurt_value build(gpurt_builder *builder, job_kind kind, const gpurt_tensor *inputs);
 job new_job(fixture *f, gpurt_engine *engine, job_kind kind, size_t rows);
 /* Safe on any thread. */
 gpurt_status execute(job *job);
