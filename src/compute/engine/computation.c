@@ -6,6 +6,7 @@ static gpurt_status computation_create(gpurt_engine *engine, tensor_graph *graph
                                        gpurt_computation **out, error_info *error) {
     cache_entry *entry = NULL;
     bool was_cached = false;
+    size_t operations_built = graph->operations_built;
     gpurt_status status = cache_acquire(engine, graph, &entry, &was_cached, error);
     if (status != GPURT_OK) return status;
     *out = malloc(sizeof **out);
@@ -13,7 +14,7 @@ static gpurt_status computation_create(gpurt_engine *engine, tensor_graph *graph
         cache_release(engine, entry);
         return error_no_memory(error);
     }
-    **out = (gpurt_computation){engine_retain(engine), entry};
+    **out = (gpurt_computation){engine_retain(engine), entry, operations_built};
     engine_lock(engine);
     tally_add(&engine->monitor.cache_hits, was_cached);
     engine_unlock(engine);
@@ -48,7 +49,7 @@ static gpurt_status describe(const gpurt_computation *computation, uint32_t devi
     fused_program *program = computation->entry->program;
     gpurt_device_info target = {.struct_size = sizeof target};
     gpurt_status status =
-        relay(gpurt_device_get_info(computation->engine->client, device, &target), error);
+        error_from_call(gpurt_device_get_info(computation->engine->client, device, &target), error);
     if (status != GPURT_OK) return status;
 
     *info = (gpurt_computation_info){.inputs = graph->inputs,
@@ -59,7 +60,7 @@ static gpurt_status describe(const gpurt_computation *computation, uint32_t devi
                                      .source = program->source,
                                      .data_bytes = program->data_bytes,
                                      .flops = program->flops,
-                                     .operations_built = graph->operations_built,
+                                     .operations_built = computation->operations_built,
                                      .operations_kept = graph->operations_kept,
                                      .kernel_count = program->kernel_count,
                                      .arch = target.arch,

@@ -7,6 +7,7 @@
 struct gpurt_computation {
     gpurt_engine *engine;
     cache_entry *entry;
+    size_t operations_built; /* Graphs that differ in this may still share an entry. */
 };
 
 #endif

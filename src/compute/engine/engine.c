@@ -26,7 +26,8 @@ static gpurt_status read_settings(gpurt_engine_desc *settings, const gpurt_engin
 
 static gpurt_status meet_device(gpurt_engine *engine, uint32_t device, error_info *error) {
     gpurt_device_info info = {.struct_size = sizeof info};
-    gpurt_status status = relay(gpurt_device_get_info(engine->client, device, &info), error);
+    gpurt_status status =
+        error_from_call(gpurt_device_get_info(engine->client, device, &info), error);
     if (status != GPURT_OK) return status;
     if (info.backend == GPURT_BACKEND_CUDA) {
         if (engine->nvml == NULL) engine->nvml = nvml_open();
@@ -48,7 +49,7 @@ static gpurt_status engine_set_up(gpurt_engine *engine, const gpurt_engine_desc 
     if (!monitor_init(&engine->monitor, engine->settings.sample_every)) {
         return error_no_memory(error);
     }
-    status = relay(gpurt_event_create(engine->client, 0, &engine->anchor), error);
+    status = error_from_call(gpurt_event_create(engine->client, 0, &engine->anchor), error);
     for (uint32_t i = 0; i < engine->device_count && status == GPURT_OK; i++) {
         status = meet_device(engine, i, error);
     }
@@ -89,11 +90,11 @@ void gpurt_engine_destroy(gpurt_engine *engine) {
 gpurt_status engine_check(const gpurt_engine *engine, uint32_t device, error_info *error) {
     if (engine == NULL) return error_null(error, "the engine");
     gpurt_device_info info = {.struct_size = sizeof info};
-    return relay(gpurt_device_get_info(engine->client, device, &info), error);
+    return error_from_call(gpurt_device_get_info(engine->client, device, &info), error);
 }
 
 gpurt_status engine_new_stream(const gpurt_engine *engine, uint32_t device, gpurt_stream **out,
                                error_info *error) {
     gpurt_stream_desc desc = {.struct_size = sizeof desc, .device = device};
-    return relay(gpurt_stream_create(engine->client, &desc, out), error);
+    return error_from_call(gpurt_stream_create(engine->client, &desc, out), error);
 }

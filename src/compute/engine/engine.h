@@ -9,6 +9,7 @@
 #include <stdatomic.h>
 
 #include "base/api.h"
+#include "compute/call.h"
 #include "compute/engine/cache.h"
 #include "compute/engine/health.h"
 #include "compute/engine/measure.h"
@@ -56,12 +57,6 @@ static inline gpurt_engine *engine_retain(gpurt_engine *engine) {
 
 static inline uint64_t device_bit(uint32_t device) {
     return UINT64_C(1) << device;
-}
-
-/* Passes on the status of a call into gpurt, with its message. */
-static inline gpurt_status relay(gpurt_status status, error_info *error) {
-    if (status != GPURT_OK) error_format(error, status, "%s", gpurt_error_message());
-    return status;
 }
 
 /* Fails if the engine is NULL, or its client is gone or has no such device. */

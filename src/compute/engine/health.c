@@ -9,7 +9,7 @@
 /* NVML is too slow to ask before every execution. */
 #define SENSORS_LAST_NS (1000 * NS_PER_MS)
 
-double health_of(const health_record *record) {
+double health_score(const health_record *record) {
     if (record->is_lost) return 0;
     return record->reliability * (record->sensors.is_too_hot ? HEAT_FACTOR : 1);
 }
@@ -49,7 +49,7 @@ gpurt_status health_refresh(gpurt_engine *engine, uint32_t device, size_t *out_f
     if (is_stale) read_sensors(engine, state);
 
     gpurt_status status = gpurt_device_get_free_memory(engine->client, device, out_free_bytes);
-    if (status != GPURT_ERROR_DEVICE_LOST) return relay(status, error);
+    if (status != GPURT_ERROR_DEVICE_LOST) return error_from_call(status, error);
     engine_lock(engine);
     health_observe(&state->record, status);
     engine_unlock(engine);
@@ -69,7 +69,7 @@ gpurt_status gpurt_engine_get_health(gpurt_engine *engine, uint32_t device,
 
     engine_lock(engine);
     const health_record *record = &state->record;
-    gpurt_device_health health = {.health = health_of(record),
+    gpurt_device_health health = {.health = health_score(record),
                                   .faults = record->faults,
                                   .timeouts = record->timeouts,
                                   .load = state->load,

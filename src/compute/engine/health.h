@@ -16,7 +16,7 @@ typedef struct health_record {
 } health_record;
 
 /* These two need the engine's lock. */
-double health_of(const health_record *record);
+double health_score(const health_record *record);
 /* Takes note of how the device's part of an attempt ended. */
 void health_observe(health_record *record, gpurt_status outcome);
 

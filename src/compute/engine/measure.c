@@ -21,7 +21,7 @@ enum {
 gpurt_status stopwatch_create(gpurt_client *client, stopwatch *watch, error_info *error) {
     gpurt_status status = gpurt_event_create(client, GPURT_EVENT_TIMING, &watch->start);
     if (status == GPURT_OK) status = gpurt_event_create(client, GPURT_EVENT_TIMING, &watch->end);
-    return relay(status, error);
+    return error_from_call(status, error);
 }
 
 void stopwatch_destroy(stopwatch *watch) {
@@ -44,7 +44,7 @@ static gpurt_status trial_use_device(trial *trial, gpurt_engine *engine, uint32_
                                      gpurt_stream **out, error_info *error) {
     size_t free_bytes = 0;
     gpurt_status status =
-        relay(gpurt_device_get_free_memory(engine->client, device, &free_bytes), error);
+        error_from_call(gpurt_device_get_free_memory(engine->client, device, &free_bytes), error);
     trial->most_bytes = MIN(trial->most_bytes, free_bytes / 4);
     return status == GPURT_OK ? engine_new_stream(engine, device, out, error) : status;
 }
@@ -90,7 +90,7 @@ static gpurt_status trial_time(const trial *trial, size_t bytes, double *out_ms,
         if (status == GPURT_OK) status = gpurt_event_elapsed_ms(watch->start, watch->end, &ms);
         *out_ms = MIN(*out_ms, ms);
     }
-    relay(status, error);
+    error_from_call(status, error);
     gpurt_free(buffer);
     gpurt_free(copy);
     return status;

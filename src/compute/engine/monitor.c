@@ -165,7 +165,7 @@ static void profile_remove(monitor *monitor, region *region) {
 
 gpurt_status region_open(gpurt_engine *engine, region *region, gpurt_stream *stream, size_t size,
                          size_t unseen, error_info *error) {
-    gpurt_status status = relay(gpurt_alloc(stream, size, &region->handle), error);
+    gpurt_status status = error_from_call(gpurt_alloc(stream, size, &region->handle), error);
     if (status != GPURT_OK) return status;
     uint32_t device = gpurt_stream_device(stream);
     engine_lock(engine);

@@ -27,7 +27,7 @@ size_t part_bytes(const cache_entry *entry) {
 
 /* A failure that the bytes carry is reported as its cause, since that decides what to try next. */
 static bool succeeded(part *part, gpurt_status status) {
-    if (relay(status, &part->error) != GPURT_TAINTED) return status == GPURT_OK;
+    if (error_from_call(status, &part->error) != GPURT_TAINTED) return status == GPURT_OK;
     gpurt_failure failure = {.struct_size = sizeof failure};
     for (size_t i = 0; i < tensor_count(part->entry->graph) && failure.id == 0; i++) {
         gpurt_explain(part->handles[i], &failure);

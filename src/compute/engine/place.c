@@ -32,7 +32,7 @@ void spread(size_t total, const size_t room[DEVICE_LIMIT], size_t shares[DEVICE_
 
 static standing standing_of(const gpurt_engine *engine, uint32_t device, const demand *demand) {
     const health_record *record = &engine->devices[device].record;
-    if (health_of(record) >= engine->settings.health_floor) {
+    if (health_score(record) >= engine->settings.health_floor) {
         return demand->suspect & device_bit(device) ? SUSPECT : GOOD;
     }
     bool is_due = record->passed_over >= PASSES_BEFORE_TRIAL && !record->sensors.is_too_hot;

@@ -23,7 +23,7 @@ static gpurt_status share_out(const gpurt_engine *engine, uint64_t devices, size
     for (uint32_t i = 0; i < engine->device_count; i++) {
         if (!(devices & device_bit(i))) continue;
         gpurt_status status = gpurt_device_get_free_memory(engine->client, i, &room[i]);
-        if (status != GPURT_OK) return relay(status, error);
+        if (status != GPURT_OK) return error_from_call(status, error);
         total += room[i];
     }
     if (total < bytes) {

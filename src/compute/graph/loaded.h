@@ -4,6 +4,7 @@
 
 #include <pthread.h>
 
+#include "compute/call.h"
 #include "compute/graph/plan.h"
 #include "compute/graph/program.h"
 
@@ -20,10 +21,5 @@ typedef struct loaded_program {
 /* The program's constants on a device, which it uploads unless they are there. */
 gpurt_status program_constants(loaded_program *program, uint32_t device, gpurt_handle *out,
                                error_info *error);
-
-/* Passes on the status of a public call, with its message. */
-static inline gpurt_status error_from_call(gpurt_status status, error_info *error) {
-    return status == GPURT_OK ? status : error_set(error, status, "%s", gpurt_error_message());
-}
 
 #endif
