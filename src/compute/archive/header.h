@@ -10,7 +10,7 @@
 #define HEADER_METADATA_KEY "__metadata__"
 
 /* A parsed value takes up to a hundred times the room of its text, so both have a limit. */
-enum { HEADER_MAX_BYTES = 32 << 20, HEADER_MAX_VALUES = 2000000 };
+enum { HEADER_MAX_BYTES = 16 << 20, HEADER_MAX_VALUES = 1000000 };
 enum { DATA_ALIGNMENT = 8 }; /* The size of the widest element. */
 
 typedef struct header_entry {

@@ -146,9 +146,9 @@ TEST(an_absurd_header_meets_a_limit) {
     memset(json, '[', HEADER_MAX_VALUES);
     assert_invalid(decode(json, 0, &archive), "depth");
     json[HEADER_MAX_VALUES] = '[';
-    assert_refused(decode(json, 0, &archive), GPURT_ERROR_LIMIT, "more than 2000000 JSON values");
+    assert_refused(decode(json, 0, &archive), GPURT_ERROR_LIMIT, "more than 1000000 JSON values");
     memset(json, ' ', HEADER_MAX_BYTES + 1);
-    assert_refused(decode(json, 0, &archive), GPURT_ERROR_LIMIT, "the limit is 33554432");
+    assert_refused(decode(json, 0, &archive), GPURT_ERROR_LIMIT, "the limit is 16777216");
     free(json);
     assert_invalid(gpurt_archive_decode("\xff\xff\xff\xff\xff\xff\xff\xff{}", 10, &archive),
                    "claims a header of 18446744073709551615 bytes");
