@@ -13,6 +13,12 @@ foreach(name IN LISTS portable_examples)
   target_link_libraries(example_${name} PRIVATE gpurt::gpurt m)
 endforeach()
 
+if(GPURT_BUILD_COMPUTE)
+  add_executable(example_adam adam.c)
+  target_link_libraries(example_adam PRIVATE gpurt::compute m)
+  list(APPEND portable_examples adam)
+endif()
+
 include("${PROJECT_SOURCE_DIR}/cmake/Toolkit.cmake")
 if(GPURT_CUDA_HOME AND EXISTS "${GPURT_CUDA_INCLUDE_DIR}/cublas_v2.h")
   find_library(GPURT_CUBLAS_LIBRARY cublas HINTS "${GPURT_CUDA_HOME}" PATH_SUFFIXES lib64 lib)
