@@ -46,3 +46,12 @@ pip_install() {
     PIP_ROOT_USER_ACTION=ignore python3 -m pip install --quiet --disable-pip-version-check \
         --only-binary :all: --upgrade --target "$1" "${@:2}"
 }
+
+# For the tests and the benchmark that compare with NumPy. Every build folder shares them.
+install_numpy() {
+    local wanted=${root:?}/tests/compute/numpy/requirements.txt folder=$root/build/python-packages
+    ! cmp -s "$wanted" "$folder/requirements.txt" || return 0
+    say "Installing NumPy and safetensors into $folder"
+    pip_install "$folder" --requirement "$wanted"
+    cp "$wanted" "$folder"
+}

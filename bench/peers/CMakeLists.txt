@@ -1,6 +1,6 @@
 # One program for each runtime that compare.py times. `./dev bench` installs what they need.
 
-# Shared, because warp_peer.py loads it too.
+# Shared, because python_peer.py loads it too.
 add_library(peer SHARED peer.c workloads.c)
 target_link_libraries(peer PRIVATE m)
 
@@ -11,6 +11,11 @@ endfunction()
 
 add_peer(gpurt gpurt::gpurt)
 gpurt_embed(peer_gpurt kernels_source kernels.cu)
+
+if(GPURT_BUILD_COMPUTE)
+  add_peer(adam gpurt::compute m)
+  target_include_directories(peer_adam PRIVATE "${PROJECT_SOURCE_DIR}/examples")
+endif()
 
 # Kernels in C are compiled for this machine, as those of the other peers are.
 set(for_this_machine -O3 -march=native -ffp-contract=fast)

@@ -112,6 +112,7 @@ ROWS = [
     Row("stencil", "5 points, 4,096 x 4,096, blocks of 16 x 16", AHEAD),
     Row("histogram", "16M floats, 256 bins, shared-memory atomics", AHEAD),
     Row("scan", "16M floats, within blocks of 256", AHEAD),
+    Row("adam", "a step for 16M weights", {"unfused": 3, "NumPy": 3}, subject="fused"),
     Row(
         "cold",
         "the first launch in a new process, empty cache",
@@ -208,7 +209,7 @@ def main() -> int:
     wanted = [
         each
         for each in all_contenders(build)
-        if each.peer in ("gpurt", *arguments.peers)
+        if each.peer in ("gpurt", "adam", *arguments.peers)
         and any(takes_part(each, row) for row in rows)
     ]
     if arguments.list_peers:

@@ -3,6 +3,7 @@
 import os
 import signal
 import subprocess
+import sys
 import tempfile
 import time
 from collections.abc import Iterator
@@ -17,6 +18,7 @@ CACHE_VARIABLES = (
     "STARPU_HOME",
     "WARP_CACHE_PATH",
 )
+PACKAGES = Path(__file__).resolve().parents[2] / "build/python-packages"
 CORES = sorted(os.sched_getaffinity(0))
 
 
@@ -57,11 +59,12 @@ def all_contenders(build: Path) -> list[Contender]:
     programs, installs = build / "bench/peers", build / "peers"
     gpurt, starpu = [programs / "peer_gpurt"], [programs / "peer_starpu"]
     on_the_cpu = {"STARPU_SILENT": "1", "STARPU_NOPENCL": "0", "STARPU_NCUDA": "0"}
-    warp = [
-        installs / "venv/bin/python",
-        Path(__file__).with_name("warp_peer.py"),
-        programs / "libpeer.so",
-    ]
+    adam = [programs / "peer_adam"]
+
+    def script(python: Path, name: str) -> list[Path]:
+        return [python, Path(__file__).with_name(name), programs / "libpeer.so"]
+
+    warp = script(installs / "venv/bin/python", "warp_peer.py")
     return [
         Contender("gpurt", "gpurt", {"gpurt"}, gpurt),
         Contender("gpurt, 1 core", "gpurt", {"one core"}, gpurt, cores=1),
@@ -78,6 +81,16 @@ def all_contenders(build: Path) -> list[Contender]:
         ),
         Contender("warp recorded", "warp", {"Warp"}, warp),
         Contender("openmp", "openmp", {"OpenMP"}, [programs / "peer_openmp"]),
+        Contender("gpurt, fused", "adam", {"fused"}, adam),
+        Contender("gpurt, unfused", "adam", {"unfused"}, adam, {"ADAM_UNFUSED": "1"}),
+        Contender(
+            "numpy in place",
+            "numpy",
+            {"NumPy"},
+            script(Path(sys.executable), "numpy_peer.py"),
+            {"PYTHONPATH": str(PACKAGES)},
+            needs=PACKAGES / "numpy",
+        ),
     ]
 
 
@@ -133,6 +146,7 @@ def start(contender: Contender, workload: str, caches: Path) -> Iterator[Worker]
     cache = caches / contender.name.replace(",", "").replace(" ", "-")
     cache.mkdir(parents=True, exist_ok=True)
     environment = os.environ | dict.fromkeys(CACHE_VARIABLES, str(cache))
+    environment["PYTHONDONTWRITEBYTECODE"] = "1"
     environment.pop("POCL_WORK_GROUP_METHOD", None)
     os.sched_setaffinity(0, CORES[: contender.cores])  # For the child to inherit.
     started = time.perf_counter()

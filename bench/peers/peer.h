@@ -7,7 +7,7 @@
 enum { MAX_INPUTS = 3 };
 
 /* A launch of `kernel(inputs..., output, n)`, with `factor` last unless it is 0.
- * warp_peer.py repeats this layout. */
+ * python_peer.py repeats this layout. */
 typedef struct job {
     const char *kernel;
     const char *option; /* For the compiler. May be NULL. */

@@ -181,6 +181,21 @@ static const problem histogram = {
     .counts = true,
 };
 
+/* While a gradient stays the same, its corrected averages are itself and its square. */
+static void solve_adam(const job *work, double *out) {
+    const float *gradients = work->inputs[0];
+    for (int i = 0; i < work->n; i++)
+        out[i] = -ADAM_RATE * gradients[i] / (gradients[i] + ADAM_EPSILON);
+}
+
+static const problem adam = {
+    .work = {OVER_A_LARGE_ARRAY, .output_size = FLOATS(LARGE)},
+    .levels = 256,
+    .solve = solve_adam,
+    .tolerance = ADAM_RATE / 100,
+    .accumulates = true,
+};
+
 static const workload workloads[] = {
     {"launches", &tiny_saxpy, MEASURE_LAUNCHES, 100000},
     {"round-trip", &tiny_saxpy, MEASURE_ROUND_TRIPS, 5000},
@@ -193,6 +208,7 @@ static const workload workloads[] = {
     {"stencil", &stencil, MEASURE_LAUNCHES, 1},
     {"histogram", &histogram, MEASURE_LAUNCHES, 1},
     {"scan", &scan, MEASURE_LAUNCHES, 1},
+    {"adam", &adam, MEASURE_LAUNCHES, 2},
     {"cores", &large_matmul, MEASURE_LAUNCHES, 1},
     {"return", &large_matmul, MEASURE_RETURN, 1},
     {"idle", &matmul, MEASURE_IDLE, 1},

@@ -6,6 +6,12 @@
 
 #include "peer.h"
 
+/* numpy_peer.py repeats these. Epsilon is large, so that the result depends on each gradient. */
+#define ADAM_RATE 1e-3
+#define ADAM_BETA1 0.9
+#define ADAM_BETA2 0.999
+#define ADAM_EPSILON 0.25
+
 typedef enum measure {
     MEASURE_LAUNCHES,    /* Seconds for each of `repeats` launches, with one wait at the end. */
     MEASURE_ROUND_TRIPS, /* The same with a read after every launch. */
