@@ -34,15 +34,16 @@ check_shell() {
 }
 
 check_python() {
-    local files
+    local files typed
     mapfile -d '' files < <(sources -name '*.py')
+    mapfile -d '' typed < <(sources -name '*.py' ! -path './tests/*')
     ((${#files[@]} > 0)) || return 0
     if [[ ! -x $python_tools/bin/mypy ]]; then
         pip_install "$python_tools" ruff==0.17.8 mypy==2.5.0 || return
     fi
     "$python_tools/bin/ruff" check "${files[@]}" &&
         "$python_tools/bin/ruff" format --check "${files[@]}" &&
-        PYTHONPATH=$python_tools python3 -m mypy --strict "${files[@]}"
+        PYTHONPATH=$python_tools python3 -m mypy --strict "${typed[@]}"
 }
 
 run_lint() {

@@ -1,0 +1,73 @@
+"""Runs random graphs, optimised and not, and compares their results with NumPy's."""
+
+import argparse
+import sys
+from collections import Counter
+
+import binding
+import numpy as np
+from graphs import PAIRS, Graph
+
+
+def difference(got, wanted):
+    if (got.dtype, got.shape) != (wanted.dtype, wanted.shape):
+        return f"it is {got.dtype}{list(got.shape)}"
+    with np.errstate(invalid="ignore"):
+        wrong = np.flatnonzero(~wanted.admits(got))
+    if wrong.size == 0:
+        return None
+    value, low, high = (float(x.flat[wrong[0]]) for x in (got, *wanted.ends()))
+    first = f"element {wrong[0]} is {value!r}, not from {low!r} to {high!r}"
+    return f"{wrong.size} of {got.size} are wrong; {first}"
+
+
+def complaints(engine, graph):
+    inputs = [node.detail for node in graph.nodes if node.op == "parameter"]
+    with binding.made("builder", "create") as builder:
+        values = []
+        for node in graph.nodes:
+            operands = [values[i] for i in node.operands]
+            values.append(
+                binding.add_operation(builder, node.op, operands, node.detail)
+            )
+        outputs = [values[i] for i in graph.outputs]
+        for mode, flags in ("optimised", 0), ("not optimised", binding.NO_OPTIMIZE):
+            try:
+                results = binding.execute(engine, builder, inputs, outputs, flags)
+            except binding.Error as error:
+                yield f"{mode}: {error}"
+                continue
+            for i, result in zip(graph.outputs, results, strict=True):
+                if text := difference(result, graph.nodes[i].bounds):
+                    yield f"{mode}, value {i}: {text}"
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("first", type=int, help="the first seed")
+    parser.add_argument("count", type=int, help="how many graphs")
+    arguments = parser.parse_args()
+    tally, pairs = Counter(), set()
+    with binding.open_engine() as engine:
+        for seed in range(arguments.first, arguments.first + arguments.count):
+            graph = Graph(seed)
+            if found := list(complaints(engine, graph)):
+                print(f"seed {seed}:", graph, *found, sep="\n", flush=True)
+            for i in graph.outputs:
+                exact = graph.nodes[i].bounds.exact()
+                tally.update(elements=exact.size, exact=int(exact.sum()))
+            tally.update(wrong=bool(found))
+            for node in graph.nodes:
+                pairs.update(
+                    (node.op, graph.nodes[i].bounds.dtype) for i in node.operands
+                )
+    print(
+        f"{tally['wrong']} of {arguments.count} graphs disagree with NumPy. They have",
+        f"{len(pairs.intersection(PAIRS))} of the {len(PAIRS)} pairs of operation and dtype,",
+        f"and {tally['elements']} output elements, {tally['exact']} with no tolerance.",
+    )
+    return 1 if tally["wrong"] else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
