@@ -165,7 +165,7 @@ static gpurt_status report_failure(const c_compiler *compiler, const scratch *fi
 
 static gpurt_status compile_in(const c_compiler *compiler, const scratch *files, bool hurry,
                                void **object, size_t *object_size, error_info *error) {
-    enum { FIXED = 19 };
+    enum { FIXED = 20 };
     const char *arguments[FIXED + MAX_ISA_FLAGS] = {compiler->path,
                                                     hurry ? "-O1" : "-O2",
                                                     "-std=gnu11",
@@ -181,6 +181,7 @@ static gpurt_status compile_in(const c_compiler *compiler, const scratch *files,
                                                     "-fno-math-errno",
                                                     "-fno-trapping-math",
                                                     "-ftree-vectorize",
+                                                    "-fno-tree-slp-vectorize",
                                                     "-Wl,-z,noexecstack",
                                                     files->source,
                                                     "-o",

@@ -53,9 +53,7 @@ static void write_register(statement_writer *c, uint64_t reg, bool is_output) {
     segment *s = (segment *)c;
     gang_register *known = &s->w.registers[reg];
     int64_t stride = s->w.plan->progressions[reg].stride;
-    if (is_output) {
-        set_version(s, reg, s->in_loop);
-    }
+    if (is_output) set_version(s, reg, s->in_loop);
     if (known->is_mask) {
         text_printf(c->out, "IS_IN(r%" PRIu64 "_%u)", reg, known->version);
     } else if (known->varies && !known->is_written) {
@@ -346,6 +344,8 @@ static void declare_access(segment *s, const op *op) {
                 op->at.space == PTX_SHARED ? "SHARED" : "GLOBAL", at, base.varies ? "row" : "base",
                 row, access.offset, (uint32_t)access.site.size_log2, access.step, access.extent,
                 op->window);
+    if (op_uses_window(op) && access.step == (int32_t)op->size)
+        text_printf(s->before, "FETCH_AHEAD(%u, %u);\n", at, s->w.trail_count++);
 }
 
 static void write_transfer(segment *s, const op *op) {
@@ -356,7 +356,8 @@ static void write_transfer(segment *s, const op *op) {
         text_printf(s->before, op->kind == OP_LOAD ? "PREPARE_LOAD(%u" : "PREPARE_STORE(%u",
                     leader);
         write_check_end(s);
-        if (op->kind == OP_STORE) text_printf(&s->after, "COMPLETE_STORE(%u);\n", leader);
+        if (op->kind == OP_STORE)
+            text_printf(&s->after, "COMPLETE_STORE(%u, %d);\n", leader, op->at.space == PTX_SHARED);
     }
     open_statement(s, op);
     text_printf(s->w.c.out, "u8 *p = at%u + (%#" PRIx64 "u - access%u.offset)", leader,
@@ -367,12 +368,25 @@ static void write_transfer(segment *s, const op *op) {
     text_add(s->w.c.out, "}\n");
 }
 
+/* Varying addresses in shared memory are checked together, without the library's help. */
 static void write_in_turn(segment *s, const op *op) {
+    bool is_plain = op->at.space == PTX_SHARED && op->at.base.type.bits >= 32 &&
+                    shape_of_input(s->w.plan, s->instruction, &op->at.base).varies;
     declare_access(s, op);
-    text_printf(s->before, "REQUIRE(ASK(locate, %u)", s->instruction);
+    if (is_plain) {
+        text_printf(s->before, "REQUIRE(ALL_IN_SHARED(%u, u%u)", s->instruction,
+                    op->at.base.type.bits);
+    } else {
+        text_printf(s->before, "REQUIRE(ASK(locate, %u)", s->instruction);
+    }
     write_check_end(s);
     open_statement(s, op);
-    text_add(&s->loop, "u8 *p = block->places[lane]; ");
+    if (is_plain) {
+        text_printf(&s->loop, "u8 *p = shared + SHARED_ADDRESS(%u, u%u); ", s->instruction,
+                    op->at.base.type.bits);
+    } else {
+        text_add(&s->loop, "u8 *p = block->places[lane]; ");
+    }
     write_access(&s->w.c, op);
     text_add(&s->loop, "}\n");
 }
@@ -476,7 +490,6 @@ static void write_segment(segment *s) {
     }
     text_move(s->before, &s->loop);
     text_move(s->before, &s->after);
-
     text_add(s->before, "}\n");
 }
 
@@ -487,5 +500,6 @@ void segments_write(gang_writer *w, const node *node) {
         first = s.end = find_end(&s);
         write_segment(&s);
         w->staging_bytes = MAX(w->staging_bytes, s.staged);
+        w->trail_count = s.w.trail_count;
     }
 }

@@ -23,6 +23,7 @@ typedef struct gang_writer {
     gang_register *registers;
     bool *entries; /* As in a handover. */
     uint32_t staging_bytes;
+    uint32_t trail_count; /* Of accesses that remember their last address, to guess the next. */
 } gang_writer;
 
 /* Adds to the writer's `out`. */

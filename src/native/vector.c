@@ -194,8 +194,8 @@ static void write_body(writer *w) {
 }
 
 static void write_state(const writer *w, uint32_t number, text_buffer *out) {
-    text_printf(out, "struct gang_%u {\nnative_gang head;\nu32 parked[%u];\n", number,
-                w->slot_count);
+    text_printf(out, "struct gang_%u {\nnative_gang head;\nu32 parked[%u];\nu64 trails[%u];\n",
+                number, w->slot_count, w->g.trail_count);
     for (uint32_t reg = 0; reg < w->plan->function->register_count; reg++) {
         c_type type = register_type(&w->g, reg);
         const gang_register *kept = &w->g.registers[reg];

@@ -44,12 +44,16 @@ static inline u32 flush_bf16(u32 a) {
     return (a & 0x7F80) == 0 ? a & 0x8000 : a;
 }
 
-#define saturate(value)                   \
-    ({                                    \
-        __auto_type number = (value);     \
-        number = number > 0 ? number : 0; \
-        number < 1 ? number : 1;          \
-    })
+/* Clamps work on the bits. For a choice between floats, gcc copies the code that follows into each
+ * branch, and a vector then pays for all the copies. */
+#define DEFINE_SATURATE(bits)                                                 \
+    INLINED f##bits saturate_f##bits(f##bits a) {                             \
+        s##bits number = bits_f##bits(a), one = bits_f##bits(1);              \
+        return as_f##bits((number < one ? number : one) & -(s##bits)(a > 0)); \
+    }
+DEFINE_SATURATE(32)
+DEFINE_SATURATE(64)
+#define saturate(a) _Generic(a, f32 : saturate_f32, default : saturate_f64)(a)
 
 static inline f64 rectify(f64 a) {
     return a <= 0 ? 0 : a;
@@ -173,8 +177,8 @@ INLINED f64 sum_to_odd(f64 a, f64 b, int mode) {
 /* Within an ulp or so. The fraction goes through Taylor's series, and the whole part into the
  * exponent, in two halves so that the result may be subnormal. */
 INLINED f32 power_of_two(f32 a) {
-    a = a < -160 ? -160 : a;
-    a = a > 160 ? 160 : a;
+    s32 magnitude = bits_f32(a) & INT32_MAX, most = bits_f32(160);
+    a = as_f32((magnitude < most ? magnitude : most) | (bits_f32(a) & INT32_MIN) | -(a != a));
     f32 shifted = a + 0x1.8p23f, x = a - (shifted - 0x1.8p23f), square = x * x;
     s32 whole = bits_f32(shifted) - bits_f32(0x1.8p23f), half = whole >> 1;
     f32 high = (1.33335581e-3f + 1.54035304e-4f * x) + 1.52527338e-5f * square;

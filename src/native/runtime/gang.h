@@ -10,7 +10,7 @@
 #ifdef __clang__
 #define INDEPENDENT _Pragma("clang loop vectorize(assume_safety) unroll(disable)")
 #else
-#define INDEPENDENT _Pragma("GCC ivdep") _Pragma("GCC unroll 4")
+#define INDEPENDENT _Pragma("GCC ivdep")
 #endif
 
 #define EACH_LANE INDEPENDENT for (u32 lane = 0; lane < WIDTH; lane++)
@@ -117,7 +117,6 @@ INLINED u32 lanes_up_to(u64 first, u64 bound, u64 top) {
 #define BEGIN_GANGS(kernel, width)                                     \
     enum { WIDTH = width, local_base = 0 };                            \
     struct gang_##kernel *const gangs = block->gangs, *gang;           \
-                                                                       \
     const native_gang *thread;                                         \
     const volatile bool *const stop = block->stop;                     \
     const native_window *const windows = block->windows;               \
@@ -213,8 +212,44 @@ INLINED u32 lanes_up_to(u64 first, u64 bound, u64 top) {
     REQUIRE(direct##site != 0 || ASK(locate, site), instruction);              \
     const bool is_staged = UNLIKELY(direct##site == 0 || active != ALL_LANES); \
     u8 *const at##site = is_staged ? block->staging + access##site.staged : direct##site
-#define COMPLETE_STORE(site) \
-    if (UNLIKELY(is_staged)) block->services.scatter(block, &access##site, active, direct##site)
+#define COMPLETE_STORE(site, is_shared)                                                           \
+    if (UNLIKELY(is_staged)) {                                                                    \
+        if (is_shared && access##site.step == 4 && access##site.extent == 4 && direct##site != 0) \
+            merge_words(direct##site, at##site, active, WIDTH);                                   \
+        else                                                                                      \
+            block->services.scatter(block, &access##site, active, direct##site);                  \
+    }
+
+/* It rewrites the inactive lanes' words too, so it is only for memory that no other host thread
+ * has. */
+static __attribute__((noinline, unused)) void merge_words(u8 *to, const u8 *staged, u32 mask,
+                                                          u32 width) {
+    EACH_LANE_OF(width, mask)
+    BLEND(u32, u32, (m32 *)to + from, ((const m32 *)staged + from)[lane], mask);
+}
+
+/* From one block or round of a loop to the next, an access tends to move by the same distance. The
+ * CPU cannot see that, since all the gangs share the instruction. */
+#define FETCH_AHEAD(site, trail)                                           \
+    ({                                                                     \
+        u64 bytes = WIDTH * access##site.extent, here = (u64)direct##site; \
+        u64 last_byte = 2 * here - gang->trails[trail] + bytes - 1;        \
+        gang->trails[trail] = here;                                        \
+        if (bytes > 64) __builtin_prefetch((void *)(last_byte - 64));      \
+        __builtin_prefetch((void *)last_byte);                             \
+    })
+
+/* For an access whose lanes each have an address, of this type. */
+#define SHARED_ADDRESS(site, type) (u32)(((const type *)base##site)[lane] + access##site.offset)
+#define ALL_IN_SHARED(site, type)                                                  \
+    ({                                                                             \
+        u32 size = access##site.extent, end = shared_bytes & -size, wrong = 0;     \
+        EACH_LANE {                                                                \
+            u32 address = SHARED_ADDRESS(site, type);                              \
+            wrong |= ((address & (size - 1)) | (address >= end)) & -IS_IN(active); \
+        }                                                                          \
+        wrong == 0;                                                                \
+    })
 
 /* Whether the active lanes' addresses are `size` apart. Sets `first` to what lane 0's would be. */
 #define IN_A_ROW(first, lanes, size, type)                                  \
