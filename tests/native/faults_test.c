@@ -86,6 +86,24 @@ TEST(of_overlapping_regions_any_that_allows_an_access_serves) {
     rig_close(r);
 }
 
+TEST(each_active_lanes_atomic_in_shared_memory_is_checked) {
+    rig *r = rig_open(false);
+    r->launch.block.x = 32;
+    r->a[5] = 124;
+    r->a[9] = 128;
+    assert_int_equal(rig_run(r, "count_in_shared", 9), GPURT_OK);
+    assert_int_equal(native_worker_tally(r->worker).vector, 1);
+    assert_int_equal(r->b[0], 30);
+    assert_int_equal(r->b[31], 1);
+    assert_faults(r, "count_in_shared", 0, "offset 128 of shared memory, which has 128 bytes");
+    assert_contains(rig_message(r), "thread (9, 0, 0)");
+    r->a[9] = -4;
+    assert_faults(r, "count_in_shared", 0, "offset -4 of shared memory");
+    r->a[9] = 6;
+    assert_faults(r, "count_in_shared", 0, "misaligned atomic");
+    rig_close(r);
+}
+
 TEST(shared_local_and_module_memory_have_bounds) {
     rig *r = rig_open(false);
     r->launch.block.x = 32;

@@ -29,6 +29,15 @@ KERNEL(index_shared) {
     b[0] = tile[0];
 }
 
+KERNEL(count_in_shared) {
+    __shared__ int counts[32];
+    counts[threadIdx.x] = 0;
+    __syncthreads();
+    if (threadIdx.x != n) atomicAdd((int *)((char *)counts + a[threadIdx.x]), 1);
+    __syncthreads();
+    b[threadIdx.x] = counts[threadIdx.x];
+}
+
 KERNEL(index_dynamic) {
     extern __shared__ int words[];
     words[n] = 7;
