@@ -3,7 +3,7 @@ target_link_libraries(conformance_steps PRIVATE test_harness)
 target_compile_definitions(conformance_steps PRIVATE TEST_FOLDER="${CMAKE_CURRENT_SOURCE_DIR}")
 
 gpurt_device_test(conformance $<TARGET_OBJECTS:conformance_steps>
-                  bad_arguments_test.c client_test.c declarations_test.c kernels_test.c
+                  bad_arguments_test.c client_test.c declarations_test.c kernels_test.c layering_test.c
                   maps_test.c memory_test.c ordering_test.c paths_test.c refusals_test.c
                   setup_test.c struct_size_test.c taint_test.c trust_test.c)
 target_compile_definitions(conformance PRIVATE PROJECT_VERSION="${PROJECT_VERSION}")

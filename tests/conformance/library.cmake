@@ -1,4 +1,5 @@
 # Checks the dynamic section of LIBRARY against the public HEADER, with NM and READELF.
+# ALSO_NEEDS is a pattern for the libraries that it may need beside the C library.
 function(lines_from out)
   execute_process(COMMAND ${ARGN} OUTPUT_VARIABLE text COMMAND_ERROR_IS_FATAL ANY)
   string(REGEX MATCHALL "[^\n]+" lines "${text}")
@@ -25,6 +26,9 @@ if(NOT needed MATCHES "libc\\.so")
   message(SEND_ERROR "${READELF} listed no dependency on libc")
 endif()
 list(FILTER needed EXCLUDE REGEX "\\[(lib(c|m|pthread|dl)\\.so|ld-linux)")
+if(ALSO_NEEDS)
+  list(FILTER needed EXCLUDE REGEX "\\[lib(${ALSO_NEEDS})\\.so")
+endif()
 if(needed)
   message(SEND_ERROR "needs more than libc, libm, pthread and dl: ${needed}")
 endif()
