@@ -41,10 +41,13 @@ struct reduction {
         return lane() == 0 && output() < OUTPUTS;
     }
 
-    // Every thread of the block calls it. Lane 0 has the result.
-    template <class Term> static INLINE T join_range(Index begin, Index end, Term term) {
+    // Every thread of the block calls it. Lane 0 has the result. Left to itself, the compiler
+    // unrolls these loops far beyond what pays for the time that it takes.
+    template <int UNROLL, class Term>
+    static INLINE T join_range(Index begin, Index end, Term term) {
         T total = Op::start();
         if (output() < OUTPUTS) {
+#pragma unroll UNROLL
             for (Index i = begin + lane(); i < end; i += LANES)
                 total = Op::join(total, term(output(), i));
         }
@@ -52,6 +55,7 @@ struct reduction {
             __shared__ T totals[LANES * TILE];
             T *own = &totals[threadIdx.y * (LANES_FIRST ? LANES : TILE) + threadIdx.x];
             *own = total;
+#pragma unroll 1
             for (unsigned step = LANES / 2; step > 0; step /= 2) {
                 __syncthreads();
                 if (lane() < step)
@@ -62,7 +66,7 @@ struct reduction {
     }
 
     template <class Out, class Term> static INLINE void run(Out *out, Term term) {
-        T total = join_range(0, LENGTH, term);
+        T total = join_range<4>(0, LENGTH, term);
         if (is_writer()) store(out[output()], total);
     }
 
@@ -70,7 +74,7 @@ struct reduction {
     static INLINE void run(Out *out, volatile T *parts, int *counters, Term term) {
         unsigned part = blockIdx.x % PARTS;
         Index begin = part * PART_LENGTH;
-        T total = join_range(begin, part == PARTS - 1 ? LENGTH : begin + PART_LENGTH, term);
+        T total = join_range<4>(begin, part == PARTS - 1 ? LENGTH : begin + PART_LENGTH, term);
         if (is_writer()) {
             parts[part * OUTPUTS + output()] = total;
             __threadfence();
@@ -85,7 +89,8 @@ struct reduction {
         }
         __syncthreads();
         if (finished != PARTS) return;
-        total = join_range(0, PARTS, [&](Index i, Index k) -> T { return parts[k * OUTPUTS + i]; });
+        total =
+            join_range<1>(0, PARTS, [&](Index i, Index k) -> T { return parts[k * OUTPUTS + i]; });
         if (is_writer()) store(out[output()], total);
     }
 };
