@@ -10,8 +10,9 @@ enum {
     TERMS_PER_LANE = 32  /* Fewer would not repay the combining. */
 };
 
+/* Neither is 0: an empty tensor has no kernel. */
 static size_t divide_up(size_t a, size_t b) {
-    return a / b + (a % b != 0);
+    return (a - 1) / b + 1;
 }
 
 static size_t common_divisor(size_t a, size_t b) {
@@ -81,7 +82,8 @@ static void lay_out_reduction(const fusion_plan *plan, plan_kernel *kernel) {
 
     size_t tiles = divide_up(kernel->outputs, tile);
     size_t parts = MIN(AMPLE_BLOCKS / tiles, kernel->length / lanes / TERMS_PER_LANE);
-    size_t part_length = divide_up(divide_up(kernel->length, MAX(parts, 1)), lanes) * lanes;
+    size_t terms = divide_up(kernel->length, MAX(parts, 1) * lanes);
+    size_t part_length = MAX(terms, 1) * lanes;
     parts = divide_up(kernel->length, part_length);
     kernel->layout =
         (kernel_layout){.blocks = tiles * parts,

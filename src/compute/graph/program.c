@@ -79,26 +79,26 @@ gpurt_status fused_program_create(gpurt_client *client, const tensor_graph *grap
     return GPURT_OK;
 }
 
-void fused_program_destroy(fused_program *facts) {
-    loaded_program *program = (loaded_program *)facts;
-    if (program == NULL) return;
-    for (size_t i = 0; program->kernels != NULL && i < program->plan.kernel_count; i++)
-        gpurt_kernel_destroy(program->kernels[i]);
-    for (uint32_t i = 0; i < program->device_count; i++) gpurt_free(program->constants[i]);
-    free((void *)program->kernels);
-    free((char *)facts->source);
-    plan_free(&program->plan);
-    pthread_mutex_destroy(&program->lock);
-    free(program);
+void fused_program_destroy(fused_program *program) {
+    loaded_program *self = (loaded_program *)program;
+    if (self == NULL) return;
+    for (size_t i = 0; self->kernels != NULL && i < self->plan.kernel_count; i++)
+        gpurt_kernel_destroy(self->kernels[i]);
+    for (uint32_t i = 0; i < self->device_count; i++) gpurt_free(self->constants[i]);
+    free((void *)self->kernels);
+    free((char *)program->source);
+    plan_free(&self->plan);
+    pthread_mutex_destroy(&self->lock);
+    free(self);
 }
 
-gpurt_status fused_program_compile(fused_program *facts, uint32_t device, const void **out_code,
+gpurt_status fused_program_compile(fused_program *program, uint32_t device, const void **out_code,
                                    size_t *out_code_bytes, error_info *error) {
-    const loaded_program *program = (loaded_program *)facts;
+    const loaded_program *self = (loaded_program *)program;
     gpurt_kernel_info info = {.struct_size = sizeof info, .code = ""};
     gpurt_status status = GPURT_OK;
-    for (size_t i = 0; i < facts->kernel_count && status == GPURT_OK; i++)
-        status = gpurt_kernel_get_info(program->kernels[i], device, &info);
+    for (size_t i = 0; i < program->kernel_count && status == GPURT_OK; i++)
+        status = gpurt_kernel_get_info(self->kernels[i], device, &info);
     *out_code = info.code;
     *out_code_bytes = info.code_bytes;
     return error_from_call(status, error);
