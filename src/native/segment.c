@@ -318,6 +318,17 @@ static uint32_t test_row(segment *s, const op *op) {
     return base->row_test - 1;
 }
 
+/* Once for each base, of the accesses that are within a line of it. */
+static void fetch_ahead(segment *s, const op *op) {
+    if (!op_uses_window(op) || op->at.base.kind != VALUE_REGISTER) return;
+    if (op->at.offset + CACHE_LINE / 2 < CACHE_LINE) {
+        gang_register *base = &s->w.registers[op->at.base.number];
+        if (base->is_fetched_ahead) return;
+        base->is_fetched_ahead = true;
+    }
+    text_printf(s->before, "FETCH_AHEAD(%u, %u);\n", s->instruction, s->w.trail_count++);
+}
+
 /* Declares `access<instruction>` and `base<instruction>`, for the services, and
  * `direct<instruction>`: the first lane's bytes, or NULL if they have to be staged. */
 static void declare_access(segment *s, const op *op) {
@@ -344,8 +355,7 @@ static void declare_access(segment *s, const op *op) {
                 op->at.space == PTX_SHARED ? "SHARED" : "GLOBAL", at, base.varies ? "row" : "base",
                 row, access.offset, (uint32_t)access.site.size_log2, access.step, access.extent,
                 op->window);
-    if (op_uses_window(op) && access.step == (int32_t)op->size)
-        text_printf(s->before, "FETCH_AHEAD(%u, %u);\n", at, s->w.trail_count++);
+    if (access.step == (int32_t)op->size) fetch_ahead(s, op);
 }
 
 static void write_transfer(segment *s, const op *op) {

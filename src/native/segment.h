@@ -13,7 +13,8 @@ typedef struct gang_register {
     /* Within the segment being written. */
     uint32_t version; /* Names the variable that holds it, or is 0. */
     bool varies, is_written;
-    bool is_mask;      /* A varying predicate that scalar code holds. */
+    bool is_mask;          /* A varying predicate that scalar code holds. */
+    bool is_fetched_ahead; /* As the base of an access. */
     uint32_t row_test; /* 1 + the instruction that tested whether its lanes are in a row, or 0. */
 } gang_register;
 

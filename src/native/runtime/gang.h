@@ -101,8 +101,9 @@ INLINED u32 lanes_equal(u64 first, u64 bound, u64 top) {
 }
 
 INLINED u32 lanes_below(u64 first, u64 bound, u64 top) {
+    if (first < bound && !UNLIKELY(bound - first < 32)) return UINT32_MAX;
     if (UNLIKELY(first > top - 31)) return wrapping_lanes_below(first, bound, top);
-    return first >= bound ? 0 : first + 31 < bound ? UINT32_MAX : (1u << (bound - first)) - 1;
+    return first >= bound ? 0 : (1u << (bound - first)) - 1;
 }
 
 INLINED u32 lanes_up_to(u64 first, u64 bound, u64 top) {
