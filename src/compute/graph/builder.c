@@ -72,7 +72,10 @@ static bool draft_begin(draft *self, gpurt_builder *builder, uint32_t op, op_kin
     *self = (draft){.builder = builder,
                     .name = info.kind == kind ? info.name : "unknown",
                     .node = {.op = op, .operand_count = count}};
-    if (builder == NULL) error_null(&self->error, "the builder");
+    if (builder == NULL) {
+        error_null(&self->error, "the builder");
+        return false;
+    }
     for (uint32_t i = 0; i < count && self->error.status == GPURT_OK; i++) {
         uint32_t *node = &self->node.operands[i];
         if (builder_find(builder, operands[i], node, &self->error) == GPURT_OK) {
@@ -99,6 +102,10 @@ static gpurt_value record_failure(draft *self) {
 }
 
 static gpurt_value draft_finish(draft *self) {
+    if (self->builder == NULL) {
+        error_publish(&self->error);
+        return (gpurt_value){0};
+    }
     gpurt_type *type = &self->node.type;
     if (self->error.status == GPURT_OK && type_check(type, &self->error) == GPURT_OK) {
         for (uint32_t i = type->rank; i < GPURT_MAX_RANK; i++) type->dims[i] = 0;
@@ -107,7 +114,7 @@ static gpurt_value draft_finish(draft *self) {
         error_no_memory(&self->error);
     }
     gpurt_value failed = self->inherited;
-    if (failed.id == 0 && self->builder != NULL) failed = record_failure(self);
+    if (failed.id == 0) failed = record_failure(self);
     error_publish(&self->error);
     return failed;
 }

@@ -221,18 +221,20 @@ static void add_kernel(text_buffer *source, written_list *written, plan_kernel *
 char *plan_write_source(fusion_plan *plan) {
     writer self = {.plan = plan, .numbers = calloc(plan->value_count + 1, sizeof *self.numbers)};
     written_list written = {calloc(plan->kernel_count + 1, sizeof *written.sums), 0};
-    text_buffer source = {.failed = self.numbers == NULL || written.sums == NULL};
+    text_buffer source = {0};
+    bool ok = self.numbers != NULL && written.sums != NULL;
     bool reduces = false;
     for (size_t i = 0; i < plan->kernel_count; i++) reduces |= plan->kernels[i].reduce_op != 0;
     text_add(&source, fused_operations);
     if (reduces) text_add(&source, fused_reduction);
-    for (size_t i = 0; i < plan->kernel_count && !source.failed; i++) {
+    for (size_t i = 0; i < plan->kernel_count && ok; i++) {
         char *code = write_kernel(&self, &plan->kernels[i]);
-        if (code != NULL) add_kernel(&source, &written, &plan->kernels[i], code);
-        source.failed |= code == NULL;
+        ok = code != NULL;
+        if (ok) add_kernel(&source, &written, &plan->kernels[i], code);
         free(code);
     }
     free(self.numbers);
     free(written.sums);
+    source.failed |= !ok;
     return text_finish(&source);
 }
