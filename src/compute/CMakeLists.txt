@@ -15,9 +15,7 @@ target_link_libraries(gpurt_compute PUBLIC gpurt
                       PRIVATE "${GPURT_JANSSON_LIBRARY}" Threads::Threads m ${CMAKE_DL_LIBS})
 
 foreach(folder graph engine archive)
-  if(EXISTS "${CMAKE_CURRENT_SOURCE_DIR}/${folder}/CMakeLists.txt")
-    add_subdirectory(${folder})
-  endif()
+  add_subdirectory(${folder})
 endforeach()
 
 gpurt_embed(gpurt_compute fused_operations graph/operations.cuh)

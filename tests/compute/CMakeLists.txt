@@ -15,7 +15,5 @@ if(NOT GPURT_SANITIZE)
 endif()
 
 foreach(folder engine archive numpy)
-  if(EXISTS "${CMAKE_CURRENT_SOURCE_DIR}/${folder}/CMakeLists.txt")
-    add_subdirectory(${folder})
-  endif()
+  add_subdirectory(${folder})
 endforeach()
