@@ -165,7 +165,7 @@ static gpurt_status report_failure(const c_compiler *compiler, const scratch *fi
 
 static gpurt_status compile_in(const c_compiler *compiler, const scratch *files, bool hurry,
                                void **object, size_t *object_size, error_info *error) {
-    enum { FIXED = 20 };
+    enum { FIXED = 21 };
     const char *arguments[FIXED + MAX_ISA_FLAGS] = {compiler->path,
                                                     hurry ? "-O1" : "-O2",
                                                     "-std=gnu11",
@@ -182,6 +182,7 @@ static gpurt_status compile_in(const c_compiler *compiler, const scratch *files,
                                                     "-fno-trapping-math",
                                                     "-ftree-vectorize",
                                                     "-fno-tree-slp-vectorize",
+                                                    "-fno-jump-tables",
                                                     "-Wl,-z,noexecstack",
                                                     files->source,
                                                     "-o",
