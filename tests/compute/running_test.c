@@ -67,6 +67,16 @@ GRAPH_TEST(a_refused_run_taints_its_outputs_and_touches_nothing) {
     assert_reads(f->reader, in, 0, 1, 2, 3);
 }
 
+GRAPH_TEST(a_misaligned_handle_is_refused_before_it_can_fault) {
+    compile_centred(s);
+    gpurt_handle odd = gpurt_slice(counting(s, 5), 2, 16), out = buffer_of(f, 9, 9, 9, 9);
+    assert_error(run(HANDLES(odd), HANDLES(out)), GPURT_ERROR_INVALID_ARGUMENT,
+                 "input 0 is misaligned");
+    assert_true(failure_of(out).untouched);
+    assert_error(run(HANDLES(counting(s, 4)), HANDLES(odd)), GPURT_ERROR_INVALID_ARGUMENT,
+                 "output 0 is misaligned");
+}
+
 GRAPH_TEST(a_run_with_no_room_for_its_temporaries_is_refused) {
     gpurt_value side = input(GPURT_I32, 1 << 20);
     gpurt_value square = binary(ADD, side, reshape(side, 1 << 20, 1));

@@ -47,6 +47,13 @@ static gpurt_status bind_arguments(const char *role, const gpurt_handle *handles
                              "%s %zu has %zu bytes, but must have the %zu of %s", role, i,
                              handles[i].size, bytes, type_name(&types[i]).text);
         }
+        /* A misaligned access would cost a GPU its context. */
+        size_t alignment = dtype_size(types[i].dtype);
+        if (bytes > 0 && (uintptr_t)address % alignment != 0) {
+            return error_set(error, GPURT_ERROR_INVALID_ARGUMENT,
+                             "%s %zu is misaligned: %s must start at a multiple of %zu bytes", role,
+                             i, type_name(&types[i]).text, alignment);
+        }
         out[i] = (bound_buffer){.handle = handles[i], .address = (uintptr_t)address};
     }
     return GPURT_OK;
