@@ -148,6 +148,8 @@ GRAPH_TEST(a_shape_or_type_error_is_reported_at_the_operation_that_caused_it) {
     assert_refused(reduce(MAX, input(GPURT_F32, 0), 0, 0), "no greatest element");
     assert_refused(scalar(GPURT_I32, 1.5), "1.5 is not a value of i32");
     assert_refused(gpurt_constant(s->builder, (gpurt_tensor){SHAPED(GPURT_F32, 2), NULL}), "NULL");
+    gpurt_tensor flags = {SHAPED(GPURT_BOOL, 2), (uint8_t[]){1, 2}};
+    assert_refused(gpurt_constant(s->builder, flags), "element 1 is 2, but a bool is 0 or 1");
     assert_refused(binary(ADD, input(GPURT_F32, 1UL << 40, 1), input(GPURT_F32, 1UL << 40)),
                    "too large");
 

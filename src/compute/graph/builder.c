@@ -137,6 +137,12 @@ static gpurt_status fill_constant(draft *self, const gpurt_tensor *tensor) {
     if (status != GPURT_OK) return status;
     size_t count = type_elements(&tensor->type);
     if (tensor->data == NULL && count > 0) return error_null(&self->error, "the tensor's data");
+    const uint8_t *bytes = tensor->data;
+    for (size_t i = 0; tensor->type.dtype == GPURT_BOOL && i < count; i++) {
+        if (bytes[i] > 1)
+            return error_invalid(&self->error, "element %zu is %d, but a bool is 0 or 1", i,
+                                 bytes[i]);
+    }
     tensor_node *node = &self->node;
     node->type = tensor->type;
     if (count <= 1) {
