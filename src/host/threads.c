@@ -46,6 +46,8 @@ gpurt_status host_thread_start(const host_cores *cores, const char *name, void *
                          "the system refused the host device a thread: free some memory, or raise "
                          "the limit on threads (ulimit -u)");
     pthread_setname_np(*out, name);
+    /* Otherwise, once woken, it takes the core from the thread that launched, for milliseconds. */
+    pthread_setschedparam(*out, SCHED_BATCH, &(struct sched_param){0});
     if (CPU_COUNT(&cores->mask) > 0) pthread_setaffinity_np(*out, sizeof cores->mask, &cores->mask);
     return GPURT_OK;
 }

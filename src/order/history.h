@@ -23,7 +23,7 @@ typedef struct history {
 } history;
 
 /* High enough that the slices of an arena in steady use are not joined and cut again. */
-enum { HISTORY_FIRST_SWEEP_AT = 1024 };
+enum { HISTORY_FIRST_SWEEP_AT = 8192 };
 
 static inline void history_init(history *history, size_t size) {
     history->first = (history_span){0};
