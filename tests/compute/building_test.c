@@ -1,6 +1,8 @@
 /* What a graph becomes: its errors, its optimised form, and its figures. */
+#include <limits.h>
 #include <math.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "compute/sketch.h"
 
@@ -92,7 +94,13 @@ GRAPH_TEST(c05_equal_graphs_give_identical_binaries_in_two_clients) {
     unary(NEG, scalar(GPURT_I32, 1));
     gpurt_value factor = scalar(GPURT_F32, 3);
     assert_ok(compile(0, binary(MUL, input(GPURT_F32, 4), factor)));
-    gpurt_computation_info ours = info_of(s), theirs = scaled_by(&other, 4, 3);
+    gpurt_computation_info ours = info_of(s);
+    /* Nor may the working directory show in them. */
+    char folder[PATH_MAX];
+    assert_non_null(getcwd(folder, sizeof folder));
+    assert_int_equal(chdir("/"), 0);
+    gpurt_computation_info theirs = scaled_by(&other, 4, 3);
+    assert_int_equal(chdir(folder), 0);
     assert_true(ours.code_bytes > 0 && same_code(ours, theirs));
     assert_false(same_code(scaled_by(s, 4, 5), theirs));
     sketch_close(&other);

@@ -44,10 +44,10 @@ static gpurt_status create_kernels(loaded_program *program, error_info *error) {
     if (program->kernels == NULL) return error_no_memory(error);
     gpurt_status status = GPURT_OK;
     for (size_t i = 0; i < plan->kernel_count && status == GPURT_OK; i++) {
+        /* No file name: a relative one would put the working directory in the CUBIN. */
         gpurt_kernel_desc desc = {.struct_size = sizeof desc,
                                   .source = program->facts.source,
                                   .name = plan->kernels[i].name,
-                                  .file_name = "computation.cu",
                                   .options = options,
                                   .option_count = COUNT_OF(options)};
         status = gpurt_kernel_create(program->client, &desc, &program->kernels[i]);
