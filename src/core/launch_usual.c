@@ -119,8 +119,8 @@ static inline gpurt_status launch_usual(gpurt_client *client, gpurt_stream *stre
 gpurt_status gpurt_launch(gpurt_stream *stream, gpurt_kernel *kernel, const gpurt_launch_desc *desc,
                           const gpurt_arg *args, size_t arg_count) {
     gpurt_client *client = stream != NULL ? stream->object.client : NULL;
-    if (LIKELY(kernel != NULL && kernel->object.client == client && desc != NULL && args != NULL &&
-               callback_depth == 0 && client_try_enter(client))) {
+    if (LIKELY(stream != NULL && kernel != NULL && kernel->object.client == client &&
+               desc != NULL && args != NULL && callback_depth == 0 && client_try_enter(client))) {
         error_info error = {0};
         gpurt_status status = launch_usual(client, stream, kernel, desc, args, arg_count, &error);
         client_leave(client);
