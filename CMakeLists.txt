@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.21)
-project(gpurt VERSION 0.1.0 LANGUAGES C
+project(gpurt VERSION 1.0.0 LANGUAGES C
         DESCRIPTION "A CUDA kernel runtime in which a failure follows the data")
 
 option(GPURT_BUILD_TESTS "Build the tests (needs cmocka and the CUDA headers)" ${PROJECT_IS_TOP_LEVEL})

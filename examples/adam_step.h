@@ -23,13 +23,13 @@ typedef struct adam {
 } adam;
 
 static inline gpurt_value times(gpurt_builder *b, gpurt_value x, gpurt_value y) {
-    return gpurt_binary(b, GPURT_MUL, x, y);
+    return gpurt_binary(b, GPURT_OP_MUL, x, y);
 }
 
 static inline gpurt_value moving_average(gpurt_builder *b, gpurt_value old, gpurt_value sample,
                                          double beta) {
-    return gpurt_binary(b, GPURT_ADD, times(b, old, gpurt_scalar(b, GPURT_F32, beta)),
-                        times(b, sample, gpurt_scalar(b, GPURT_F32, 1 - beta)));
+    return gpurt_binary(b, GPURT_OP_ADD, times(b, old, gpurt_scalar(b, GPURT_DTYPE_F32, beta)),
+                        times(b, sample, gpurt_scalar(b, GPURT_DTYPE_F32, 1 - beta)));
 }
 
 /* No operation needs a check: a mistake in one is reported when the graph is compiled. */
@@ -39,10 +39,11 @@ static inline void add_adam_step(gpurt_builder *b, adam_settings settings, const
     out[MEAN] = moving_average(b, in[MEAN], in[GRADIENTS], settings.beta1);
     out[VARIANCE] = moving_average(b, in[VARIANCE], squares, settings.beta2);
 
-    gpurt_value spread = gpurt_unary(b, GPURT_SQRT, times(b, out[VARIANCE], in[VARIANCE_SCALE]));
-    spread = gpurt_binary(b, GPURT_ADD, spread, gpurt_scalar(b, GPURT_F32, settings.epsilon));
-    gpurt_value change = gpurt_binary(b, GPURT_DIV, times(b, out[MEAN], in[STEP_SIZE]), spread);
-    out[WEIGHTS] = gpurt_binary(b, GPURT_SUB, in[WEIGHTS], change);
+    gpurt_value spread = gpurt_unary(b, GPURT_OP_SQRT, times(b, out[VARIANCE], in[VARIANCE_SCALE]));
+    spread =
+        gpurt_binary(b, GPURT_OP_ADD, spread, gpurt_scalar(b, GPURT_DTYPE_F32, settings.epsilon));
+    gpurt_value change = gpurt_binary(b, GPURT_OP_DIV, times(b, out[MEAN], in[STEP_SIZE]), spread);
+    out[WEIGHTS] = gpurt_binary(b, GPURT_OP_SUB, in[WEIGHTS], change);
 }
 
 /* For `count` weights, which start at zero. `flags` are those of gpurt_computation_create. */
@@ -53,7 +54,7 @@ static inline adam adam_create(gpurt_engine *engine, gpurt_stream *stream, size_
     gpurt_value in[INPUT_COUNT], out[GRADIENTS];
     must(gpurt_builder_create(&builder));
     for (int i = 0; i < INPUT_COUNT; i++) {
-        gpurt_type type = {GPURT_F32, 1, {i <= GRADIENTS ? count : 1}};
+        gpurt_type type = {GPURT_DTYPE_F32, 1, {i <= GRADIENTS ? count : 1}};
         in[i] = gpurt_parameter(builder, type);
         gpurt_alloc(stream, gpurt_type_size(type), &optimiser.buffers[i]);
         gpurt_fill(stream, optimiser.buffers[i], &(float){0}, sizeof(float));

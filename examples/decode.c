@@ -61,9 +61,9 @@ static gpurt_graph *capture_step(gpurt_client *client, gpurt_stream *stream, req
     for (request *r = requests; r < requests + REQUESTS; r++) {
         step_args args = args_at(r, 0);
         gpurt_launch(stream, remember, &block, args.remember, COUNT_OF(args.remember));
-        must(gpurt_capture_last_node(stream, &r->remember_node));
+        must(gpurt_capture_get_last_node(stream, &r->remember_node));
         gpurt_launch(stream, choose, &block, args.choose, COUNT_OF(args.choose));
-        must(gpurt_capture_last_node(stream, &r->choose_node));
+        must(gpurt_capture_get_last_node(stream, &r->choose_node));
     }
     must(gpurt_capture_end(stream, &graph));
 

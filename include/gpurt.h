@@ -175,7 +175,7 @@ GPURT_API uint32_t gpurt_stream_device(const gpurt_stream *stream);
 /* Its CUstream, which other streams may share; NULL on the host device. Your own
  * work on it, or on a wrapped one, keeps its place in the stream: a sync, a read,
  * an event or a wait covers it, though a query does not. The ledger does not see that work. */
-GPURT_API gpurt_status gpurt_stream_native(gpurt_stream *stream, void **out);
+GPURT_API gpurt_status gpurt_stream_get_native(gpurt_stream *stream, void **out);
 
 /* Start whatever is held back; ask; wait. They report a lost or stuck device,
  * never a failed launch: buffers carry those. */
@@ -493,7 +493,7 @@ GPURT_API gpurt_status gpurt_graph_launch(gpurt_stream *stream, gpurt_graph *gra
 GPURT_API void gpurt_graph_destroy(gpurt_graph *graph);
 
 /* The number of the call last recorded on `stream`, by which to change it later. */
-GPURT_API gpurt_status gpurt_capture_last_node(gpurt_stream *stream, uint32_t *out);
+GPURT_API gpurt_status gpurt_capture_get_last_node(gpurt_stream *stream, uint32_t *out);
 /* Replace `count` of a recorded call's arguments from `first` on, or its grid, for
  * later replays. A launch's `indirect` buffers follow its arguments; a copy has its
  * destination and its source; a fill, a taint or an untaint has one buffer.

@@ -19,17 +19,17 @@ extern "C" {
 /* ---- Tensors ------------------------------------------------------------ */
 
 typedef enum gpurt_dtype {
-    GPURT_F16 = 1,
-    GPURT_BF16 = 2,
-    GPURT_F32 = 3,
-    GPURT_F64 = 4,
-    GPURT_I32 = 5, /* Wraps on overflow. */
-    GPURT_BOOL = 6 /* One byte, 0 or 1. */
+    GPURT_DTYPE_F16 = 1,
+    GPURT_DTYPE_BF16 = 2,
+    GPURT_DTYPE_F32 = 3,
+    GPURT_DTYPE_F64 = 4,
+    GPURT_DTYPE_I32 = 5, /* Wraps on overflow. */
+    GPURT_DTYPE_BOOL = 6 /* One byte, 0 or 1. */
 } gpurt_dtype;
 
 enum { GPURT_MAX_RANK = 8 };
 
-/* {GPURT_F32, 2, {3, 4}} is a 3 by 4 matrix. A rank of 0 is a scalar. */
+/* {GPURT_DTYPE_F32, 2, {3, 4}} is a 3 by 4 matrix. A rank of 0 is a scalar. */
 typedef struct gpurt_type {
     uint32_t dtype; /* A gpurt_dtype. */
     uint32_t rank;
@@ -69,40 +69,40 @@ GPURT_API gpurt_value gpurt_constant(gpurt_builder *builder, gpurt_tensor tensor
 GPURT_API gpurt_value gpurt_scalar(gpurt_builder *builder, gpurt_dtype dtype, double value);
 
 typedef enum gpurt_unary_op {
-    GPURT_NEG = 1,
-    GPURT_ABS = 2,
-    GPURT_NOT = 3,  /* For GPURT_BOOL. */
-    GPURT_SQRT = 4, /* From here on, for floats. */
-    GPURT_RSQRT = 5,
-    GPURT_EXP = 6,
-    GPURT_LOG = 7,
-    GPURT_SIN = 8,
-    GPURT_COS = 9,
-    GPURT_TANH = 10,
-    GPURT_ERF = 11,
-    GPURT_FLOOR = 12,
-    GPURT_CEIL = 13
+    GPURT_OP_NEG = 1,
+    GPURT_OP_ABS = 2,
+    GPURT_OP_NOT = 3,  /* For GPURT_DTYPE_BOOL. */
+    GPURT_OP_SQRT = 4, /* From here on, for floats. */
+    GPURT_OP_RSQRT = 5,
+    GPURT_OP_EXP = 6,
+    GPURT_OP_LOG = 7,
+    GPURT_OP_SIN = 8,
+    GPURT_OP_COS = 9,
+    GPURT_OP_TANH = 10,
+    GPURT_OP_ERF = 11,
+    GPURT_OP_FLOOR = 12,
+    GPURT_OP_CEIL = 13
 } gpurt_unary_op;
 
 typedef enum gpurt_binary_op {
-    GPURT_ADD = 32,
-    GPURT_SUB = 33,
-    GPURT_MUL = 34,
-    GPURT_DIV = 35,     /* Integers divide as NumPy's `//` does, and by 0 give 0. */
-    GPURT_POW = 36,     /* For floats. */
-    GPURT_MINIMUM = 37, /* These two pass NaN on. */
-    GPURT_MAXIMUM = 38,
-    GPURT_AND = 39, /* These two are for GPURT_BOOL. */
-    GPURT_OR = 40,
-    GPURT_EQ = 41, /* From here on, they give GPURT_BOOL. */
-    GPURT_NE = 42,
-    GPURT_LT = 43,
-    GPURT_LE = 44,
-    GPURT_GT = 45,
-    GPURT_GE = 46
+    GPURT_OP_ADD = 32,
+    GPURT_OP_SUB = 33,
+    GPURT_OP_MUL = 34,
+    GPURT_OP_DIV = 35,     /* Integers divide as NumPy's `//` does, and by 0 give 0. */
+    GPURT_OP_POW = 36,     /* For floats. */
+    GPURT_OP_MINIMUM = 37, /* These two pass NaN on. */
+    GPURT_OP_MAXIMUM = 38,
+    GPURT_OP_AND = 39, /* These two are for GPURT_DTYPE_BOOL. */
+    GPURT_OP_OR = 40,
+    GPURT_OP_EQ = 41, /* From here on, they give GPURT_DTYPE_BOOL. */
+    GPURT_OP_NE = 42,
+    GPURT_OP_LT = 43,
+    GPURT_OP_LE = 44,
+    GPURT_OP_GT = 45,
+    GPURT_OP_GE = 46
 } gpurt_binary_op;
 
-typedef enum gpurt_reduce_op { GPURT_SUM = 64, GPURT_MAX = 65 } gpurt_reduce_op;
+typedef enum gpurt_reduce_op { GPURT_OP_SUM = 64, GPURT_OP_MAX = 65 } gpurt_reduce_op;
 
 /* Shapes broadcast as in NumPy. Dtypes must agree: nothing is cast unasked. */
 GPURT_API gpurt_value gpurt_unary(gpurt_builder *builder, gpurt_unary_op op, gpurt_value x);
@@ -117,7 +117,7 @@ GPURT_API gpurt_value gpurt_reshape(gpurt_builder *builder, gpurt_value x, const
 GPURT_API gpurt_value gpurt_transpose(gpurt_builder *builder, gpurt_value x, const int32_t *axes,
                                       size_t count);
 
-enum { GPURT_KEEP_DIMS = 1 };
+enum { GPURT_REDUCE_KEEP_DIMS = 1 };
 
 /* A negative axis counts from the last. */
 GPURT_API gpurt_value gpurt_reduce(gpurt_builder *builder, gpurt_reduce_op op, gpurt_value x,
@@ -129,7 +129,10 @@ GPURT_API gpurt_value gpurt_reduce(gpurt_builder *builder, gpurt_reduce_op op, g
  * They and its reservations go on working after it is destroyed. */
 typedef struct gpurt_engine gpurt_engine;
 
-typedef enum gpurt_policy { GPURT_LEAST_LOADED = 0, GPURT_ROUND_ROBIN = 1 } gpurt_policy;
+typedef enum gpurt_policy {
+    GPURT_POLICY_LEAST_LOADED = 0,
+    GPURT_POLICY_ROUND_ROBIN = 1
+} gpurt_policy;
 
 typedef struct gpurt_engine_desc {
     size_t struct_size;
@@ -150,7 +153,7 @@ GPURT_API void gpurt_engine_destroy(gpurt_engine *engine);
 
 typedef struct gpurt_computation gpurt_computation;
 
-enum { GPURT_NO_OPTIMIZE = 1 }; /* Every operation stays, as a kernel of its own. */
+enum { GPURT_COMPUTATION_NO_OPTIMIZE = 1 }; /* Every operation stays, as a kernel of its own. */
 
 /* Optimises the graph and writes its kernels, or finds that done for an equal
  * graph. The builder may then be destroyed, or go on. */
@@ -188,7 +191,7 @@ GPURT_API gpurt_status gpurt_computation_run(gpurt_stream *stream, gpurt_computa
                                              const gpurt_handle *outputs, size_t output_count);
 
 /* One execution. */
-typedef struct gpurt_task {
+typedef struct gpurt_execution_info {
     size_t struct_size;
     uint64_t id;      /* Rises from 0 within an engine. */
     uint64_t devices; /* A bit for each one that its last attempt used. */
@@ -198,7 +201,7 @@ typedef struct gpurt_task {
     size_t memory_bytes;
     uint32_t attempts;
     uint32_t status; /* A gpurt_status. */
-} gpurt_task;
+} gpurt_execution_info;
 
 /* Places it, runs it and waits. A job too large for one device is split along its
  * first axis, if the graph allows. The outputs' types and memory are the caller's
@@ -206,7 +209,7 @@ typedef struct gpurt_task {
 GPURT_API gpurt_status gpurt_computation_execute(gpurt_computation *computation,
                                                  const gpurt_tensor *inputs, size_t input_count,
                                                  const gpurt_tensor *outputs, size_t output_count,
-                                                 gpurt_task *task);
+                                                 gpurt_execution_info *task);
 
 /* ---- Placement ---------------------------------------------------------- */
 
@@ -241,7 +244,7 @@ GPURT_API void gpurt_reservation_destroy(gpurt_reservation *reservation);
 /* ---- Monitoring --------------------------------------------------------- */
 
 /* A rate is 0 until there is something to divide by. */
-typedef struct gpurt_summary {
+typedef struct gpurt_engine_summary {
     size_t struct_size;
     uint64_t executions;
     double error_rate; /* Of executions, those that failed in the end. */
@@ -251,9 +254,9 @@ typedef struct gpurt_summary {
     double recovery_rate;    /* Of executions with a failed attempt, those that succeeded. */
     uint64_t timeouts, faults, out_of_memory, other_errors; /* Failed attempts. */
     size_t bytes_in_use, peak_bytes;
-} gpurt_summary;
+} gpurt_engine_summary;
 
-GPURT_API gpurt_status gpurt_engine_get_summary(gpurt_engine *engine, gpurt_summary *out);
+GPURT_API gpurt_status gpurt_engine_get_summary(gpurt_engine *engine, gpurt_engine_summary *out);
 
 /* The engine has taken or given back memory, for a reservation or an execution. */
 typedef struct gpurt_memory_event {
@@ -267,7 +270,7 @@ typedef struct gpurt_memory_event {
 
 /* Each of these hands over one item, oldest first; NOT_READY when none is left.
  * The engine keeps the latest 4,096, and the summary whatever is taken. */
-GPURT_API gpurt_status gpurt_engine_take_sample(gpurt_engine *engine, gpurt_task *out);
+GPURT_API gpurt_status gpurt_engine_take_sample(gpurt_engine *engine, gpurt_execution_info *out);
 GPURT_API gpurt_status gpurt_engine_take_memory_event(gpurt_engine *engine,
                                                       gpurt_memory_event *out);
 /* The regions that were live at the peak; NOT_READY beyond the last. */

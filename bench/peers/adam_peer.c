@@ -17,7 +17,7 @@ static void prepare(const job *work) {
     current = work;
     optimiser = adam_create(engine, stream, (size_t)work->n,
                             (adam_settings){ADAM_RATE, ADAM_BETA1, ADAM_BETA2, ADAM_EPSILON},
-                            getenv("ADAM_UNFUSED") != NULL ? GPURT_NO_OPTIMIZE : 0);
+                            getenv("ADAM_UNFUSED") != NULL ? GPURT_COMPUTATION_NO_OPTIMIZE : 0);
     must(gpurt_write(stream, optimiser.buffers[GRADIENTS], work->inputs[0], work->input_sizes[0]));
 }
 

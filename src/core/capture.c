@@ -214,7 +214,7 @@ gpurt_status gpurt_capture_end(gpurt_stream *stream, gpurt_graph **out) {
     return client_return(client, status, &error);
 }
 
-gpurt_status gpurt_capture_last_node(gpurt_stream *stream, uint32_t *out) {
+gpurt_status gpurt_capture_get_last_node(gpurt_stream *stream, uint32_t *out) {
     if (out == NULL) return call_fail_null("`out`");
     *out = NO_NODE;
     error_info error = {0};

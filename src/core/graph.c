@@ -169,7 +169,7 @@ static gpurt_status check_change(const gpurt_graph *graph, const change *change,
                                  error_info *error) {
     if (change->node >= graph->node_count) {
         return error_set(error, GPURT_ERROR_INVALID_ARGUMENT,
-                         "there is no node %u: take its number from gpurt_capture_last_node",
+                         "there is no node %u: take its number from gpurt_capture_get_last_node",
                          change->node);
     }
     const node *old = graph->nodes[change->node];

@@ -141,7 +141,7 @@ gpurt_status gpurt_stream_wrap(gpurt_client *client, uint32_t device, void *nati
     return client_return(client, stream_wrap(client, device, native_stream, out, &error), &error);
 }
 
-gpurt_status gpurt_stream_native(gpurt_stream *stream, void **out) {
+gpurt_status gpurt_stream_get_native(gpurt_stream *stream, void **out) {
     if (out == NULL) return call_fail_null("`out`");
     *out = NULL;
     error_info error = {0};

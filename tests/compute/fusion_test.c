@@ -5,7 +5,7 @@
 #include "compute/sketch.h"
 
 GRAPH_TEST(views_and_broadcasts_cost_no_kernel) {
-    gpurt_value x = input(GPURT_I32, 2, 3), row = input(GPURT_I32, 3);
+    gpurt_value x = input(GPURT_DTYPE_I32, 2, 3), row = input(GPURT_DTYPE_I32, 3);
     gpurt_value twice = transpose(reshape(transpose(x, 1, 0), 2, 3), 1, 0);
     assert_ok(compile(0, binary(ADD, reshape(twice, 2, 3), row)));
     assert_int_equal(info_of(s).kernel_count, 1);
@@ -16,8 +16,9 @@ GRAPH_TEST(views_and_broadcasts_cost_no_kernel) {
 
 GRAPH_TEST(broadcasts_over_wide_rows_reach_every_element) {
     enum { PLANES = 2, ROWS = 3, COLUMNS = 300, PLANE = ROWS * COLUMNS };
-    gpurt_value plane = input(GPURT_I32, ROWS, COLUMNS), row = input(GPURT_I32, COLUMNS);
-    gpurt_value column = input(GPURT_I32, PLANES, ROWS, 1);
+    gpurt_value plane = input(GPURT_DTYPE_I32, ROWS, COLUMNS),
+                row = input(GPURT_DTYPE_I32, COLUMNS);
+    gpurt_value column = input(GPURT_DTYPE_I32, PLANES, ROWS, 1);
     assert_ok(compile(0, binary(ADD, plane, binary(MUL, row, column))));
     gpurt_handle out = room_for(int32_t, (size_t)PLANES * PLANE);
     assert_ok(run(HANDLES(counting(s, PLANE), counting(s, COLUMNS), counting(s, 6)), HANDLES(out)));
@@ -27,8 +28,8 @@ GRAPH_TEST(broadcasts_over_wide_rows_reach_every_element) {
 }
 
 GRAPH_TEST(outputs_of_one_size_share_a_kernel_that_works_in_place) {
-    gpurt_value weight = input(GPURT_F32, 2), speed = input(GPURT_F32, 2);
-    gpurt_value gradient = input(GPURT_F32, 2), rate = scalar_input(GPURT_F32);
+    gpurt_value weight = input(GPURT_DTYPE_F32, 2), speed = input(GPURT_DTYPE_F32, 2);
+    gpurt_value gradient = input(GPURT_DTYPE_F32, 2), rate = scalar_input(GPURT_DTYPE_F32);
     gpurt_value new_speed = binary(ADD, speed, gradient);
     assert_ok(
         compile(0, binary(SUB, weight, binary(MUL, unary(SQRT, rate), new_speed)), new_speed));
@@ -44,10 +45,10 @@ GRAPH_TEST(outputs_of_one_size_share_a_kernel_that_works_in_place) {
 
 GRAPH_TEST(softmax_takes_three_kernels_however_long_its_rows) {
     enum { ROWS = 2, COLUMNS = 20000 };
-    gpurt_value x =
-        binary(MUL, cast(input(GPURT_I32, ROWS, COLUMNS), GPURT_F32), scalar(GPURT_F32, 0.5));
-    gpurt_value e = unary(EXP, binary(SUB, x, reduce(MAX, x, GPURT_KEEP_DIMS, -1)));
-    assert_ok(compile(0, binary(DIV, e, reduce(SUM, e, GPURT_KEEP_DIMS, -1))));
+    gpurt_value x = binary(MUL, cast(input(GPURT_DTYPE_I32, ROWS, COLUMNS), GPURT_DTYPE_F32),
+                           scalar(GPURT_DTYPE_F32, 0.5));
+    gpurt_value e = unary(EXP, binary(SUB, x, reduce(MAX, x, GPURT_REDUCE_KEEP_DIMS, -1)));
+    assert_ok(compile(0, binary(DIV, e, reduce(SUM, e, GPURT_REDUCE_KEEP_DIMS, -1))));
     assert_int_equal(info_of(s).kernel_count, 3);
     gpurt_handle out = room_for(float, (size_t)ROWS *COLUMNS);
     assert_ok(run(HANDLES(counting(s, (size_t)ROWS * COLUMNS)), HANDLES(out)));
@@ -60,7 +61,7 @@ GRAPH_TEST(softmax_takes_three_kernels_however_long_its_rows) {
 
 GRAPH_TEST(a_long_sum_is_one_kernel_of_many_blocks_and_always_gives_the_same_bits) {
     enum { LENGTH = 200003 };
-    assert_ok(compile(0, reduce(SUM, cast(input(GPURT_I32, LENGTH), GPURT_F32), 0, 0)));
+    assert_ok(compile(0, reduce(SUM, cast(input(GPURT_DTYPE_I32, LENGTH), GPURT_DTYPE_F32), 0, 0)));
     assert_int_equal(info_of(s).kernel_count, 1);
     /* 24 parts of 8,448 terms. */
     assert_contains(info_of(s).source, "Index, 1, 200003, 8448, 256, 1, true>");
@@ -76,7 +77,7 @@ GRAPH_TEST(a_long_sum_is_one_kernel_of_many_blocks_and_always_gives_the_same_bit
 
 GRAPH_TEST(a_reduction_over_any_axes_lays_its_threads_along_memory) {
     enum { A = 70, B = 61, C = 5 };
-    gpurt_value x = input(GPURT_I32, A, B, C);
+    gpurt_value x = input(GPURT_DTYPE_I32, A, B, C);
     assert_ok(compile(0, reduce(SUM, x, 0, 0, 1), reduce(SUM, transpose(x, 1, 2, 0), 0, 1, 2),
                       reduce(MAX, unary(NEG, x), 0, 1)));
     assert_int_equal(info_of(s).kernel_count, 3);
@@ -97,10 +98,10 @@ GRAPH_TEST(a_reduction_over_any_axes_lays_its_threads_along_memory) {
 }
 
 GRAPH_TEST(halves_round_after_each_operation_and_are_summed_as_floats) {
-    gpurt_value x = cast(input(GPURT_I32, 3), GPURT_F16), y = cast(x, GPURT_BF16);
-    gpurt_value one = scalar(GPURT_F16, 1), other_one = scalar(GPURT_BF16, 1);
-    assert_ok(compile(0, cast(binary(ADD, binary(ADD, x, one), one), GPURT_I32),
-                      cast(binary(ADD, binary(ADD, y, other_one), other_one), GPURT_I32),
+    gpurt_value x = cast(input(GPURT_DTYPE_I32, 3), GPURT_DTYPE_F16), y = cast(x, GPURT_DTYPE_BF16);
+    gpurt_value one = scalar(GPURT_DTYPE_F16, 1), other_one = scalar(GPURT_DTYPE_BF16, 1);
+    assert_ok(compile(0, cast(binary(ADD, binary(ADD, x, one), one), GPURT_DTYPE_I32),
+                      cast(binary(ADD, binary(ADD, y, other_one), other_one), GPURT_DTYPE_I32),
                       reduce(SUM, x, 0, 0)));
     gpurt_handle a = room_for(int32_t, 3), b = room_for(int32_t, 3), sum = room_for(uint16_t, 1);
     assert_ok(run(HANDLES(buffer_of(f, 2048, 257, 1)), HANDLES(a, b, sum)));
@@ -110,18 +111,18 @@ GRAPH_TEST(halves_round_after_each_operation_and_are_summed_as_floats) {
 }
 
 GRAPH_TEST(empty_tensors_work_and_their_sum_is_zero) {
-    gpurt_value x = input(GPURT_I32, 0, 2);
+    gpurt_value x = input(GPURT_DTYPE_I32, 0, 2);
     assert_ok(compile(0, unary(NEG, x), reduce(SUM, x, 0, 0), reduce(MAX, x, 0, 1)));
     gpurt_handle none = room_for(int32_t, 0), sums = buffer_of(f, 1, 1);
     assert_ok(run(HANDLES(none), HANDLES(none, sums, none)));
     assert_reads(f->reader, sums, 0, 0);
-    assert_ok(compile(GPURT_NO_OPTIMIZE, x));
+    assert_ok(compile(GPURT_COMPUTATION_NO_OPTIMIZE, x));
     assert_ok(run(HANDLES(none), HANDLES(none)));
 }
 
 GRAPH_TEST(an_element_is_not_recomputed_for_every_path_to_it) {
     enum { STEPS = 24, SIZE = 30 };
-    gpurt_value x = input(GPURT_I32, SIZE);
+    gpurt_value x = input(GPURT_DTYPE_I32, SIZE);
     int32_t expected[SIZE], before[SIZE];
     for (int32_t i = 0; i < SIZE; i++) expected[i] = i;
     for (size_t step = 0; step < STEPS; step++) {
@@ -140,7 +141,7 @@ GRAPH_TEST(an_element_is_not_recomputed_for_every_path_to_it) {
 
 GRAPH_TEST(a_graph_may_be_deeper_than_any_stack) {
     enum { DEPTH = 200000 };
-    gpurt_value x = input(GPURT_I32, 2), one = scalar(GPURT_I32, 1);
+    gpurt_value x = input(GPURT_DTYPE_I32, 2), one = scalar(GPURT_DTYPE_I32, 1);
     for (int i = 0; i < DEPTH; i++) x = binary(ADD, x, one);
     assert_ok(compile(0, x));
     gpurt_handle values = counting(s, 2);
@@ -151,7 +152,7 @@ GRAPH_TEST(a_graph_may_be_deeper_than_any_stack) {
 /* Running it takes too long for a CPU, so it runs only on request. */
 GRAPH_TEST(more_than_two_billion_elements_get_wide_indices) {
     enum { SIDE = 65600 };
-    gpurt_value sums = binary(ADD, input(GPURT_I32, SIDE, 1), input(GPURT_I32, SIDE));
+    gpurt_value sums = binary(ADD, input(GPURT_DTYPE_I32, SIDE, 1), input(GPURT_DTYPE_I32, SIDE));
     assert_ok(compile(0, reduce(MAX, sums, 0, 0, 1)));
     assert_contains(info_of(s).source, "using Index = size_t");
     assert_int_equal(info_of(s).flops, UINT64_C(2) * SIDE * SIDE);

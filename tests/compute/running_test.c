@@ -3,15 +3,15 @@
 
 /* Two kernels, a temporary and a constant: x * {1, 2, 3, 4} - max(x). */
 static void compile_centred(sketch *s) {
-    gpurt_value x = input(GPURT_I32, 4);
-    gpurt_tensor weights = {SHAPED(GPURT_I32, 4), (int32_t[]){1, 2, 3, 4}};
+    gpurt_value x = input(GPURT_DTYPE_I32, 4);
+    gpurt_tensor weights = {SHAPED(GPURT_DTYPE_I32, 4), (int32_t[]){1, 2, 3, 4}};
     gpurt_value weighted = binary(MUL, x, gpurt_constant(s->builder, weights));
     assert_ok(compile(0, binary(SUB, weighted, reduce(MAX, x, 0, 0))));
 }
 
 GRAPH_TEST(a_run_in_place_is_right_however_the_output_reads_its_input) {
     enum { SIDE = 40, SIZE = SIDE * SIDE };
-    gpurt_value square = input(GPURT_I32, SIDE, SIDE);
+    gpurt_value square = input(GPURT_DTYPE_I32, SIDE, SIDE);
     assert_ok(compile(0, transpose(square, 1, 0), reduce(MAX, square, 0, 0)));
     gpurt_handle x = counting(s, SIZE), most = room_for(int32_t, SIDE);
     assert_ok(run(HANDLES(x), HANDLES(x, most)));
@@ -60,7 +60,7 @@ GRAPH_TEST(a_refused_run_taints_its_outputs_and_touches_nothing) {
     assert_reads(f->reader, out, 9, 9, 9, 9);
 
     sketch_restart(s);
-    gpurt_value x = input(GPURT_I32, 4);
+    gpurt_value x = input(GPURT_DTYPE_I32, 4);
     assert_ok(compile(0, x, x));
     assert_error(run(HANDLES(in), HANDLES(out, out)), GPURT_ERROR_INVALID_ARGUMENT,
                  "outputs 0 and 1 overlap");
@@ -78,9 +78,9 @@ GRAPH_TEST(a_misaligned_handle_is_refused_before_it_can_fault) {
 }
 
 GRAPH_TEST(a_run_with_no_room_for_its_temporaries_is_refused) {
-    gpurt_value side = input(GPURT_I32, 1 << 20);
+    gpurt_value side = input(GPURT_DTYPE_I32, 1 << 20);
     gpurt_value square = binary(ADD, side, reshape(side, 1 << 20, 1));
-    assert_ok(compile(GPURT_NO_OPTIMIZE, reduce(MAX, square, 0, 0, 1)));
+    assert_ok(compile(GPURT_COMPUTATION_NO_OPTIMIZE, reduce(MAX, square, 0, 0, 1)));
     gpurt_handle out = buffer_of(f, 0);
     assert_status(run(HANDLES(room_for(int32_t, 1UL << 20)), HANDLES(out)),
                   GPURT_ERROR_OUT_OF_MEMORY);

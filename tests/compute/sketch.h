@@ -35,13 +35,13 @@ void sketch_restart(sketch *s);
 #define input(dtype, ...) gpurt_parameter(s->builder, SHAPED(dtype, __VA_ARGS__))
 #define scalar_input(dtype) gpurt_parameter(s->builder, (gpurt_type){dtype, 0, {0}})
 #define scalar(dtype, value) gpurt_scalar(s->builder, dtype, value)
-#define unary(op, x) gpurt_unary(s->builder, GPURT_##op, x)
-#define binary(op, a, b) gpurt_binary(s->builder, GPURT_##op, a, b)
+#define unary(op, x) gpurt_unary(s->builder, GPURT_OP_##op, x)
+#define binary(op, a, b) gpurt_binary(s->builder, GPURT_OP_##op, a, b)
 #define cast(x, dtype) gpurt_cast(s->builder, x, dtype)
 #define reshape(x, ...) gpurt_reshape(s->builder, x, LIST_OF(size_t, __VA_ARGS__))
 #define transpose(x, ...) gpurt_transpose(s->builder, x, LIST_OF(int32_t, __VA_ARGS__))
 #define reduce(op, x, flags, ...) \
-    gpurt_reduce(s->builder, GPURT_##op, x, LIST_OF(int32_t, __VA_ARGS__), flags)
+    gpurt_reduce(s->builder, GPURT_OP_##op, x, LIST_OF(int32_t, __VA_ARGS__), flags)
 
 /* Replaces the sketch's computation, and gives the status. */
 #define compile(flags, ...) sketch_compile(s, LIST_OF(gpurt_value, __VA_ARGS__), flags)

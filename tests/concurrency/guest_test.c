@@ -93,7 +93,7 @@ static void use_streams_and_events(fixture *f) {
     gpurt_event *start = new_event(f, GPURT_EVENT_TIMING), *end = new_event(f, GPURT_EVENT_TIMING);
     gpurt_stream *urgent = stream_of_priority(f, 0, -1), *borrowed = NULL;
     void *native = NULL;
-    assert_ok(gpurt_stream_native(urgent, &native));
+    assert_ok(gpurt_stream_get_native(urgent, &native));
     assert_ok(gpurt_stream_wrap(f->client, 0, native, &borrowed));
     assert_ok(gpurt_event_record(start, borrowed));
     assert_ok(gpurt_stream_wait_event(f->work, start));
@@ -213,7 +213,7 @@ DEVICE_TEST(s10_a_priority_reaches_the_driver_even_when_queues_are_shared) {
     for (int32_t asked = 0; asked >= -1; asked--) {
         void *native = NULL;
         int priority = 99;
-        assert_ok(gpurt_stream_native(stream_of_priority(f, 0, asked), &native));
+        assert_ok(gpurt_stream_get_native(stream_of_priority(f, 0, asked), &native));
         CU(cuStreamGetPriority, native, &priority);
         assert_int_equal(priority, asked);
     }
@@ -224,7 +224,7 @@ static gpurt_stream *wrap_stream(fixture *f, CUstream native) {
     gpurt_stream *stream = NULL;
     void *reported = f;
     assert_ok(gpurt_stream_wrap(f->client, 0, native, &stream));
-    assert_ok(gpurt_stream_native(stream, &reported));
+    assert_ok(gpurt_stream_get_native(stream, &reported));
     assert_ptr_equal(reported, native);
     return stream;
 }
@@ -259,7 +259,7 @@ static void assert_own_work_is_covered(fixture *f, gpurt_stream *stream) {
                                                                 after_an_event, after_a_wait};
     gpurt_handle data = buffer_of(f, 0), seen = buffer_of(f, 0);
     void *native = NULL;
-    assert_ok(gpurt_stream_native(stream, &native));
+    assert_ok(gpurt_stream_get_native(stream, &native));
     for (uint32_t i = 0; i < COUNT_OF(ways); i++) {
         assert_ok(gpurt_client_sync(f->client));
         CU(cuMemsetD32Async, (CUdeviceptr)address_of(data), i + 1, 1, native);

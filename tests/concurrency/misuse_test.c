@@ -59,8 +59,8 @@ DEVICE_TEST(stream_and_event_calls_refuse_null) {
     assert_ok(gpurt_event_record(event, stream));
     assert_null(gpurt_current_stream(NULL));
     assert_invalid(gpurt_set_current_stream(NULL, stream), "NULL");
-    assert_invalid(gpurt_stream_native(NULL, &native), "NULL");
-    assert_invalid(gpurt_stream_native(stream, NULL), "NULL");
+    assert_invalid(gpurt_stream_get_native(NULL, &native), "NULL");
+    assert_invalid(gpurt_stream_get_native(stream, NULL), "NULL");
     assert_invalid(gpurt_stream_wait_stream(NULL, stream), "NULL");
     assert_invalid(gpurt_stream_wait_stream(stream, NULL), "NULL");
     assert_invalid(gpurt_stream_wait_event(NULL, event), "NULL");
@@ -86,7 +86,7 @@ DEVICE_TEST(graph_calls_refuse_null) {
     uint32_t node = 0;
     assert_invalid(gpurt_capture_begin(NULL), "NULL");
     assert_invalid(gpurt_capture_end(NULL, &graph), "NULL");
-    assert_invalid(gpurt_capture_last_node(NULL, &node), "NULL");
+    assert_invalid(gpurt_capture_get_last_node(NULL, &node), "NULL");
     assert_invalid(gpurt_graph_launch(f->work, NULL), "NULL");
     assert_invalid(set_args(NULL, 0, 0, gpurt_null()), "NULL");
     assert_invalid(gpurt_graph_set_grid(NULL, 0, (gpurt_dim3){1, 1, 1}), "NULL");
@@ -94,7 +94,7 @@ DEVICE_TEST(graph_calls_refuse_null) {
     gpurt_handle data = buffer_of(f, 0);
     gpurt_stream *stream = begin_capture(f);
     assert_ok(increment(f, stream, data));
-    assert_invalid(gpurt_capture_last_node(stream, NULL), "NULL");
+    assert_invalid(gpurt_capture_get_last_node(stream, NULL), "NULL");
     assert_invalid(gpurt_capture_end(stream, NULL), "NULL");
     assert_ok(gpurt_graph_launch(f->work, end_capture(f, stream)));
     assert_reads(f->reader, data, 1);
@@ -111,7 +111,7 @@ DEVICE_TEST(unknown_event_flags_and_devices_are_refused) {
 DEVICE_TEST(a_host_device_has_no_native_stream) {
     fixture_reopen(f, &(gpurt_client_desc){.devices = "host"});
     void *native = f;
-    assert_ok(gpurt_stream_native(f->work, &native));
+    assert_ok(gpurt_stream_get_native(f->work, &native));
     assert_null(native);
     gpurt_stream *stream = NULL;
     assert_error(gpurt_stream_wrap(f->client, 0, NULL, &stream), GPURT_ERROR_UNSUPPORTED, "host");
@@ -141,9 +141,9 @@ DEVICE_TEST(a_capture_begins_once_and_ends_once) {
     gpurt_graph *none = NULL;
     uint32_t node = 0;
     assert_bad_state(gpurt_capture_end(f->work, &none), "captur");
-    assert_bad_state(gpurt_capture_last_node(f->work, &node), "captur");
+    assert_bad_state(gpurt_capture_get_last_node(f->work, &node), "captur");
     assert_ok(gpurt_capture_begin(f->work));
-    assert_bad_state(gpurt_capture_last_node(f->work, &node), "record");
+    assert_bad_state(gpurt_capture_get_last_node(f->work, &node), "record");
     assert_ok(increment(f, f->work, data));
     assert_bad_state(gpurt_capture_begin(f->work), "captur");
     assert_ok(gpurt_stream_wait_stream(f->reader, f->work));

@@ -48,7 +48,7 @@ gpurt_stream *begin_capture(fixture *f) {
 
 uint32_t last_node(gpurt_stream *stream) {
     uint32_t node = UINT32_MAX;
-    assert_ok(gpurt_capture_last_node(stream, &node));
+    assert_ok(gpurt_capture_get_last_node(stream, &node));
     return node;
 }
 

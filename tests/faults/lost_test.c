@@ -147,7 +147,7 @@ DEVICE_TEST(f04_writes_keep_their_order_when_the_one_between_them_is_lost) {
     assert_ok(set(f, late, target, 0));
     assert_ok(gpurt_client_sync(f->client));
     void *held = NULL;
-    assert_ok(gpurt_stream_native(early, &held));
+    assert_ok(gpurt_stream_get_native(early, &held));
     DRIVER_FUNCTION(cuda_double_hold)(held);
     assert_ok(set(f, early, target, 1));
     assert_ok(gpurt_copy(f->work, target, source));

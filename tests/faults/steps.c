@@ -77,7 +77,7 @@ static void sync_in_driver(void *stream, int device) {
 
 void mishap_happen(fixture *f, const mishap *self) {
     void *native = NULL;
-    assert_ok(gpurt_stream_native(f->work, &native));
+    assert_ok(gpurt_stream_get_native(f->work, &native));
     /* A kernel is forgiven the time that its submit took, which is less than this. */
     atomic_store(self->duration.value, (int)(now_ms() - self->started_ms) + 3);
     gate_open(self->gate);

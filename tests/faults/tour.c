@@ -199,7 +199,7 @@ static void visit_wraps(tour *t) {
 
     void *native = NULL;
     gpurt_stream *wrapped = NULL;
-    if (!succeeds(t, gpurt_stream_native(t->far, &native)) || native == NULL) return;
+    if (!succeeds(t, gpurt_stream_get_native(t->far, &native)) || native == NULL) return;
     if (succeeds(t, gpurt_stream_wrap(t->client, gpurt_stream_device(t->far), native, &wrapped))) {
         succeeds(t, gpurt_copy(wrapped, owner, out));
         succeeds(t, gpurt_stream_sync(wrapped));
@@ -230,7 +230,8 @@ static void visit_graphs(tour *t, bool has_external) {
     uint32_t node = 0;
     fill(t, a, 100);
     add(t, t->work, a, b, 1);
-    bool has_node = t->setbacks == setbacks && succeeds(t, gpurt_capture_last_node(t->work, &node));
+    bool has_node =
+        t->setbacks == setbacks && succeeds(t, gpurt_capture_get_last_node(t->work, &node));
     gpurt_stream *branch =
         succeeds(t, gpurt_stream_wait_stream(t->side, t->work)) ? t->side : t->work;
     add(t, branch, b, c, 10);

@@ -82,7 +82,7 @@ void world_let_go(world *w) {
 static void doom(world *w) {
     for (unsigned i = 0; i < STREAMS; i++) {
         void *native = NULL;
-        assert_ok(gpurt_stream_native(w->streams[i], &native));
+        assert_ok(gpurt_stream_get_native(w->streams[i], &native));
         if (device_of_stream(i) == DOOMED_DEVICE) DRIVER_FUNCTION(cuda_double_hold)(native);
     }
     /* The loss of an idle device goes unnoticed until it is next used. */
@@ -216,7 +216,7 @@ static gpurt_status unmap(world *w, step s) {
 void world_note_node(world *w, const step *s) {
     unsigned graph = w->capture->object, node = w->captured_count++;
     w->nodes[graph][node].step = s;
-    assert_ok(gpurt_capture_last_node(w->streams[s->stream], &w->nodes[graph][node].number));
+    assert_ok(gpurt_capture_get_last_node(w->streams[s->stream], &w->nodes[graph][node].number));
 }
 
 static gpurt_status end_the_capture(world *w) {

@@ -57,7 +57,8 @@ static gpurt_status list_tensors(gpurt_archive *archive, unsigned char *data, er
         archive->tensors[i].name = entry->name;
         if (entry->unsupported != NULL) continue;
         void *elements = data + entry->begin;
-        if (entry->type.dtype == GPURT_BOOL && check_bools(entry, elements, error) != GPURT_OK)
+        if (entry->type.dtype == GPURT_DTYPE_BOOL &&
+            check_bools(entry, elements, error) != GPURT_OK)
             return error->status;
         if (entry->begin % element_size(entry->type) != 0)
             elements = arena_copy(&archive->memory, elements, entry->end - entry->begin, 1);

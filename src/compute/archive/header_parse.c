@@ -75,7 +75,7 @@ static size_t size_at(const json_t *list, size_t index) {
 }
 
 static uint32_t dtype_named(const char *name) {
-    for (uint32_t dtype = GPURT_F16; header_dtype_name(dtype) != NULL; dtype++)
+    for (uint32_t dtype = GPURT_DTYPE_F16; header_dtype_name(dtype) != NULL; dtype++)
         if (strcmp(name, header_dtype_name(dtype)) == 0) return dtype;
     return 0;
 }

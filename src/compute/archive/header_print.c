@@ -5,8 +5,8 @@
 
 const char *header_dtype_name(uint32_t dtype) {
     static const char *const names[] = {
-        [GPURT_F16] = "F16", [GPURT_BF16] = "BF16", [GPURT_F32] = "F32",
-        [GPURT_F64] = "F64", [GPURT_I32] = "I32",   [GPURT_BOOL] = "BOOL",
+        [GPURT_DTYPE_F16] = "F16", [GPURT_DTYPE_BF16] = "BF16", [GPURT_DTYPE_F32] = "F32",
+        [GPURT_DTYPE_F64] = "F64", [GPURT_DTYPE_I32] = "I32",   [GPURT_DTYPE_BOOL] = "BOOL",
     };
     return dtype < COUNT_OF(names) ? names[dtype] : NULL;
 }

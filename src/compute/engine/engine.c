@@ -13,10 +13,12 @@ static gpurt_status read_settings(gpurt_engine_desc *settings, const gpurt_engin
         return error_set(error, GPURT_ERROR_INVALID_ARGUMENT,
                          "`health_floor` is %g, but must be at most 1", settings->health_floor);
     }
-    if (settings->policy != GPURT_LEAST_LOADED && settings->policy != GPURT_ROUND_ROBIN) {
-        return error_set(error, GPURT_ERROR_INVALID_ARGUMENT,
-                         "`policy` is %u, but must be GPURT_LEAST_LOADED or GPURT_ROUND_ROBIN",
-                         settings->policy);
+    if (settings->policy != GPURT_POLICY_LEAST_LOADED &&
+        settings->policy != GPURT_POLICY_ROUND_ROBIN) {
+        return error_set(
+            error, GPURT_ERROR_INVALID_ARGUMENT,
+            "`policy` is %u, but must be GPURT_POLICY_LEAST_LOADED or GPURT_POLICY_ROUND_ROBIN",
+            settings->policy);
     }
     if (settings->health_floor == 0) settings->health_floor = DEFAULT_HEALTH_FLOOR;
     if (settings->max_attempts == 0) settings->max_attempts = DEFAULT_ATTEMPTS;

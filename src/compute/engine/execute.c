@@ -13,7 +13,7 @@ typedef struct execution {
     job job;
     demand demand;
     part *parts; /* Room for one on each device. */
-    gpurt_task task;
+    gpurt_execution_info task;
     double busy_ms; /* The mean of the last attempt's parts. */
 } execution;
 
@@ -192,7 +192,7 @@ static void deliver(const execution *self, const gpurt_tensor *outputs) {
 }
 
 static void conclude(execution *self, gpurt_status status, uint64_t started_at) {
-    gpurt_task *task = &self->task;
+    gpurt_execution_info *task = &self->task;
     task->status = status;
     task->elapsed_ms = (double)(clock_now_ns() - started_at) / (double)NS_PER_MS;
     if (status == GPURT_OK) {
@@ -210,19 +210,19 @@ static void conclude(execution *self, gpurt_status status, uint64_t started_at) 
 
 gpurt_status gpurt_computation_execute(gpurt_computation *computation, const gpurt_tensor *inputs,
                                        size_t input_count, const gpurt_tensor *outputs,
-                                       size_t output_count, gpurt_task *task) {
+                                       size_t output_count, gpurt_execution_info *task) {
     if (computation == NULL) return call_fail_null("the computation");
     error_info error = {0};
     execution self = {.engine = computation->engine,
                       .whole = computation->entry,
                       .job = {.computation = computation, .inputs = inputs}};
     /* A bad struct_size is found now, while the outputs are still as they were. */
-    if (task != NULL &&
-        sized_write(task, &self.task, sizeof self.task, "gpurt_task", &error) != GPURT_OK) {
+    if (task != NULL && sized_write(task, &self.task, sizeof self.task, "gpurt_execution_info",
+                                    &error) != GPURT_OK) {
         return error_publish(&error);
     }
     uint64_t started_at = clock_now_ns();
-    self.task = (gpurt_task){.id = monitor_begin_task(self.engine), .attempts = 1};
+    self.task = (gpurt_execution_info){.id = monitor_begin_task(self.engine), .attempts = 1};
     self.job.is_timed = task != NULL || monitor_wants_sample(self.engine, self.task.id);
 
     const tensor_graph *graph = self.whole->graph;
@@ -237,7 +237,8 @@ gpurt_status gpurt_computation_execute(gpurt_computation *computation, const gpu
     if (status == GPURT_OK) status = attempt_until_done(&self, &error);
     if (status == GPURT_OK) deliver(&self, outputs);
     conclude(&self, status, started_at);
-    if (task != NULL) sized_write(task, &self.task, sizeof self.task, "gpurt_task", &error);
+    if (task != NULL)
+        sized_write(task, &self.task, sizeof self.task, "gpurt_execution_info", &error);
     if (status != GPURT_OK) error_prefix(&error, "execution %ju: ", (uintmax_t)self.task.id);
     return call_end(status, &error);
 }

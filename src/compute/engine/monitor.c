@@ -40,7 +40,7 @@ bool monitor_init(monitor *monitor, bool keeps_samples) {
     monitor->started_at = clock_now_ns();
     list_init(&monitor->regions);
     return ring_init(&monitor->events, sizeof(gpurt_memory_event)) &&
-           (!keeps_samples || ring_init(&monitor->samples, sizeof(gpurt_task)));
+           (!keeps_samples || ring_init(&monitor->samples, sizeof(gpurt_execution_info)));
 }
 
 void monitor_destroy(monitor *monitor) {
@@ -75,7 +75,7 @@ void monitor_failed_attempt(gpurt_engine *engine, gpurt_status status) {
     engine_unlock(engine);
 }
 
-void monitor_end_task(gpurt_engine *engine, const gpurt_task *task) {
+void monitor_end_task(gpurt_engine *engine, const gpurt_execution_info *task) {
     monitor *monitor = &engine->monitor;
     bool failed = task->status != GPURT_OK;
     engine_lock(engine);
@@ -90,12 +90,12 @@ static double rate_of(tally tally) {
     return tally.all == 0 ? 0 : (double)tally.yes / (double)tally.all;
 }
 
-gpurt_status gpurt_engine_get_summary(gpurt_engine *engine, gpurt_summary *out) {
+gpurt_status gpurt_engine_get_summary(gpurt_engine *engine, gpurt_engine_summary *out) {
     if (engine == NULL) return call_fail_null("the engine");
     const monitor *monitor = &engine->monitor;
     engine_lock(engine);
     uint64_t executions = monitor->failures.all;
-    gpurt_summary summary = {
+    gpurt_engine_summary summary = {
         .executions = executions,
         .error_rate = rate_of(monitor->failures),
         .mean_ms = executions == 0 ? 0 : monitor->total_ms / (double)executions,
@@ -111,12 +111,13 @@ gpurt_status gpurt_engine_get_summary(gpurt_engine *engine, gpurt_summary *out) 
     };
     engine_unlock(engine);
     error_info error = {0};
-    return call_end(sized_write(out, &summary, sizeof summary, "gpurt_summary", &error), &error);
+    return call_end(sized_write(out, &summary, sizeof summary, "gpurt_engine_summary", &error),
+                    &error);
 }
 
-gpurt_status gpurt_engine_take_sample(gpurt_engine *engine, gpurt_task *out) {
+gpurt_status gpurt_engine_take_sample(gpurt_engine *engine, gpurt_execution_info *out) {
     if (engine == NULL || out == NULL) return call_fail_null("the engine or `out`");
-    return ring_take(engine, &engine->monitor.samples, out, "gpurt_task");
+    return ring_take(engine, &engine->monitor.samples, out, "gpurt_execution_info");
 }
 
 /* ---- Memory */

@@ -54,7 +54,7 @@ void monitor_destroy(monitor *monitor);
 uint64_t monitor_begin_task(gpurt_engine *engine);
 bool monitor_wants_sample(const gpurt_engine *engine, uint64_t task_id);
 void monitor_failed_attempt(gpurt_engine *engine, gpurt_status status);
-void monitor_end_task(gpurt_engine *engine, const gpurt_task *task);
+void monitor_end_task(gpurt_engine *engine, const gpurt_execution_info *task);
 
 /* Allocates `size` bytes, and enters them in the profile with `unseen` more: those that a program
  * allocates for itself meanwhile. The region must be closed even if this fails. */

@@ -40,7 +40,7 @@ static standing standing_of(const gpurt_engine *engine, uint32_t device, const d
 }
 
 static uint64_t score_of(const gpurt_engine *engine, uint32_t device) {
-    if (engine->settings.policy == GPURT_LEAST_LOADED) return engine->devices[device].load;
+    if (engine->settings.policy == GPURT_POLICY_LEAST_LOADED) return engine->devices[device].load;
     return (device + engine->device_count - engine->next_in_turn) % engine->device_count;
 }
 

@@ -138,7 +138,7 @@ static gpurt_status fill_constant(draft *self, const gpurt_tensor *tensor) {
     size_t count = type_elements(&tensor->type);
     if (tensor->data == NULL && count > 0) return error_null(&self->error, "the tensor's data");
     const uint8_t *bytes = tensor->data;
-    for (size_t i = 0; tensor->type.dtype == GPURT_BOOL && i < count; i++) {
+    for (size_t i = 0; tensor->type.dtype == GPURT_DTYPE_BOOL && i < count; i++) {
         if (bytes[i] > 1)
             return error_invalid(&self->error, "element %zu is %d, but a bool is 0 or 1", i,
                                  bytes[i]);
@@ -166,7 +166,7 @@ gpurt_value gpurt_scalar(gpurt_builder *builder, gpurt_dtype dtype, double value
     if (!draft_begin(&self, builder, OP_SPLAT, KIND_LEAF, NULL, 0)) return draft_finish(&self);
     self.node.type.dtype = dtype;
     self.node.as.splat = number_cast(dtype, value);
-    if ((dtype == GPURT_I32 || dtype == GPURT_BOOL) && self.node.as.splat != value)
+    if ((dtype == GPURT_DTYPE_I32 || dtype == GPURT_DTYPE_BOOL) && self.node.as.splat != value)
         error_invalid(&self.error, "%.17g is not a value of %s", value, dtype_name(dtype));
     return draft_finish(&self);
 }
@@ -177,9 +177,9 @@ static gpurt_status check_domain(draft *self) {
     uint32_t dtype = self->operands[0].dtype;
     op_domain domain = op_describe(self->node.op).domain;
     bool fits[] = {[FOR_ANY] = true,
-                   [FOR_NUMBERS] = dtype != GPURT_BOOL,
+                   [FOR_NUMBERS] = dtype != GPURT_DTYPE_BOOL,
                    [FOR_FLOATS] = dtype_is_float(dtype),
-                   [FOR_BOOLS] = dtype == GPURT_BOOL};
+                   [FOR_BOOLS] = dtype == GPURT_DTYPE_BOOL};
     if (fits[domain]) return GPURT_OK;
     return error_invalid(&self->error, "it takes %s, not %s: use gpurt_cast", wanted[domain],
                          type_name(&self->operands[0]).text);
@@ -233,7 +233,7 @@ gpurt_value gpurt_binary(gpurt_builder *builder, gpurt_binary_op op, gpurt_value
     if (draft_begin(&self, builder, op, KIND_BINARY, (gpurt_value[]){left, right}, 2) &&
         check_dtypes_agree(&self, &self.operands[0], &self.operands[1]) == GPURT_OK &&
         check_domain(&self) == GPURT_OK)
-        broadcast_operands(&self, op >= GPURT_EQ ? GPURT_BOOL : self.operands[0].dtype);
+        broadcast_operands(&self, op >= GPURT_OP_EQ ? GPURT_DTYPE_BOOL : self.operands[0].dtype);
     return draft_finish(&self);
 }
 
@@ -243,7 +243,7 @@ gpurt_value gpurt_select(gpurt_builder *builder, gpurt_value condition, gpurt_va
     gpurt_value operands[] = {condition, if_true, if_false};
     if (!draft_begin(&self, builder, OP_SELECT, KIND_SELECT, operands, 3))
         return draft_finish(&self);
-    if (self.operands[0].dtype != GPURT_BOOL) {
+    if (self.operands[0].dtype != GPURT_DTYPE_BOOL) {
         error_invalid(&self.error, "the condition is %s, but must be bool: compare it, or cast it",
                       type_name(&self.operands[0]).text);
     } else if (check_dtypes_agree(&self, &self.operands[1], &self.operands[2]) == GPURT_OK) {
@@ -321,9 +321,9 @@ gpurt_value gpurt_transpose(gpurt_builder *builder, gpurt_value x, const int32_t
 }
 
 static gpurt_status fill_reduction(draft *self, const int32_t *axes, size_t count, uint32_t flags) {
-    if (flags & ~(uint32_t)GPURT_KEEP_DIMS) {
-        return error_invalid(&self->error, "the flags are %#x, but the only one is GPURT_KEEP_DIMS",
-                             flags);
+    if (flags & ~(uint32_t)GPURT_REDUCE_KEEP_DIMS) {
+        return error_invalid(
+            &self->error, "the flags are %#x, but the only one is GPURT_REDUCE_KEEP_DIMS", flags);
     }
     tensor_node *node = &self->node;
     uint8_t order[GPURT_MAX_RANK];
@@ -338,7 +338,7 @@ static gpurt_status fill_reduction(draft *self, const int32_t *axes, size_t coun
         if (is_reduced) length *= from->dims[i];
         if (!is_reduced || flags != 0) to.dims[to.rank++] = is_reduced ? 1 : from->dims[i];
     }
-    if (length == 0 && node->op == GPURT_MAX) {
+    if (length == 0 && node->op == GPURT_OP_MAX) {
         return error_invalid(&self->error, "an empty axis of %s has no greatest element",
                              type_name(from).text);
     }

@@ -19,7 +19,8 @@ typedef struct writer {
 } writer;
 
 static const char *register_type(uint32_t dtype) {
-    return dtype_name(dtype == GPURT_F16 || dtype == GPURT_BF16 ? GPURT_F32 : dtype);
+    return dtype_name(dtype == GPURT_DTYPE_F16 || dtype == GPURT_DTYPE_BF16 ? GPURT_DTYPE_F32
+                                                                            : dtype);
 }
 
 /* No tensor of a kernel is larger than its loops, and these may overrun by a block. */
@@ -74,7 +75,7 @@ static void write_indices(writer *self) {
 
 /* Floats are given by their bits, which neither a locale nor a parser can change. */
 static void write_literal(text_buffer *text, uint32_t dtype, double value) {
-    if (dtype == GPURT_F64) {
+    if (dtype == GPURT_DTYPE_F64) {
         uint64_t bits = 0;
         memcpy(&bits, &value, sizeof bits);
         text_printf(text, "__longlong_as_double(0x%016" PRIX64 ")", bits);
@@ -102,7 +103,8 @@ static void write_expression(writer *self, const plan_value *value, const tensor
     } else if (node->op == OP_CAST) {
         text_printf(text, "to_%s(v%u)", dtype_name(dtype), self->numbers[value->operands[0]]);
     } else {
-        bool rounds = (dtype == GPURT_F16 || dtype == GPURT_BF16) && node->op != OP_SELECT;
+        bool rounds =
+            (dtype == GPURT_DTYPE_F16 || dtype == GPURT_DTYPE_BF16) && node->op != OP_SELECT;
         if (rounds) text_printf(text, "to_%s(", dtype_name(dtype));
         text_printf(text, "%s(", op_describe(node->op).name);
         for (uint32_t i = 0; i < node->operand_count; i++)

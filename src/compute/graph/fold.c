@@ -16,12 +16,12 @@ static double wrapped(int64_t value) {
 
 static double integer_arithmetic(uint32_t op, int64_t a, int64_t b) {
     switch (op) {
-    case GPURT_NEG: return wrapped(-a);
-    case GPURT_ABS: return wrapped(a < 0 ? -a : a);
-    case GPURT_ADD: return wrapped(a + b);
-    case GPURT_SUB: return wrapped(a - b);
-    case GPURT_MUL: return wrapped(a * b);
-    case GPURT_DIV: return wrapped(floor_divide(a, b));
+    case GPURT_OP_NEG: return wrapped(-a);
+    case GPURT_OP_ABS: return wrapped(a < 0 ? -a : a);
+    case GPURT_OP_ADD: return wrapped(a + b);
+    case GPURT_OP_SUB: return wrapped(a - b);
+    case GPURT_OP_MUL: return wrapped(a * b);
+    case GPURT_OP_DIV: return wrapped(floor_divide(a, b));
     default: return NAN;
     }
 }
@@ -29,15 +29,15 @@ static double integer_arithmetic(uint32_t op, int64_t a, int64_t b) {
 /* A double has over twice the bits of a float, so rounding one of these again does no harm. */
 static double float_arithmetic(uint32_t op, double a, double b) {
     switch (op) {
-    case GPURT_NEG: return -a;
-    case GPURT_ABS: return fabs(a);
-    case GPURT_SQRT: return sqrt(a);
-    case GPURT_FLOOR: return floor(a);
-    case GPURT_CEIL: return ceil(a);
-    case GPURT_ADD: return a + b;
-    case GPURT_SUB: return a - b;
-    case GPURT_MUL: return a * b;
-    case GPURT_DIV: return a / b;
+    case GPURT_OP_NEG: return -a;
+    case GPURT_OP_ABS: return fabs(a);
+    case GPURT_OP_SQRT: return sqrt(a);
+    case GPURT_OP_FLOOR: return floor(a);
+    case GPURT_OP_CEIL: return ceil(a);
+    case GPURT_OP_ADD: return a + b;
+    case GPURT_OP_SUB: return a - b;
+    case GPURT_OP_MUL: return a * b;
+    case GPURT_OP_DIV: return a / b;
     default: return NAN;
     }
 }
@@ -46,26 +46,27 @@ static double evaluate(const tensor_node *node, const double *operands) {
     double a = operands[0], b = operands[1];
     uint32_t dtype = node->type.dtype;
     switch (node->op) {
-    case GPURT_NOT: return a == 0;
-    case GPURT_AND: return a != 0 && b != 0;
-    case GPURT_OR: return a != 0 || b != 0;
-    case GPURT_EQ: return a == b;
-    case GPURT_NE: return a != b;
-    case GPURT_LT: return a < b;
-    case GPURT_LE: return a <= b;
-    case GPURT_GT: return a > b;
-    case GPURT_GE: return a >= b;
-    case GPURT_MINIMUM: return a < b || isnan(a) ? a : b;
-    case GPURT_MAXIMUM: return a > b || isnan(a) ? a : b;
+    case GPURT_OP_NOT: return a == 0;
+    case GPURT_OP_AND: return a != 0 && b != 0;
+    case GPURT_OP_OR: return a != 0 || b != 0;
+    case GPURT_OP_EQ: return a == b;
+    case GPURT_OP_NE: return a != b;
+    case GPURT_OP_LT: return a < b;
+    case GPURT_OP_LE: return a <= b;
+    case GPURT_OP_GT: return a > b;
+    case GPURT_OP_GE: return a >= b;
+    case GPURT_OP_MINIMUM: return a < b || isnan(a) ? a : b;
+    case GPURT_OP_MAXIMUM: return a > b || isnan(a) ? a : b;
     case OP_SELECT: return a != 0 ? b : operands[2];
     case OP_CAST: return number_cast(dtype, a);
     case OP_RESHAPE:
     case OP_TRANSPOSE: return a;
     default: break;
     }
-    if (dtype == GPURT_I32) return integer_arithmetic(node->op, (int64_t)a, (int64_t)b);
+    if (dtype == GPURT_DTYPE_I32) return integer_arithmetic(node->op, (int64_t)a, (int64_t)b);
     double result = float_arithmetic(node->op, a, b);
-    return dtype == GPURT_F64 ? result : number_cast(dtype, number_cast(GPURT_F32, result));
+    return dtype == GPURT_DTYPE_F64 ? result
+                                    : number_cast(dtype, number_cast(GPURT_DTYPE_F32, result));
 }
 
 /* The element of a constant that goes into element `index` of the node. */

@@ -11,7 +11,8 @@
 #include "compute/graph/optimize.h"
 
 static void list_number(text_buffer *text, uint32_t dtype, double value) {
-    text_printf(text, " %.*g", dtype == GPURT_F64 || dtype == GPURT_I32 ? 17 : 9, value);
+    text_printf(text, " %.*g", dtype == GPURT_DTYPE_F64 || dtype == GPURT_DTYPE_I32 ? 17 : 9,
+                value);
 }
 
 static void list_details(text_buffer *text, const tensor_node *node) {
@@ -113,9 +114,10 @@ static gpurt_status check_request(const gpurt_builder *builder, const gpurt_valu
                          output_count == 0 ? "at least one" : "fewer than 2^31");
     }
     if (outputs == NULL) return error_null(error, "`outputs`");
-    if (flags & ~(uint32_t)GPURT_NO_OPTIMIZE) {
+    if (flags & ~(uint32_t)GPURT_COMPUTATION_NO_OPTIMIZE) {
         return error_set(error, GPURT_ERROR_INVALID_ARGUMENT,
-                         "the flags are %#x, but the only one is GPURT_NO_OPTIMIZE", flags);
+                         "the flags are %#x, but the only one is GPURT_COMPUTATION_NO_OPTIMIZE",
+                         flags);
     }
     if (builder->failed_parameter.id == 0) return GPURT_OK;
     return builder_find(builder, builder->failed_parameter, &(uint32_t){0}, error);

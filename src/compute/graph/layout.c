@@ -96,11 +96,11 @@ static void lay_out_reduction(const fusion_plan *plan, plan_kernel *kernel) {
 /* The last two arguments of a reduction in parts: their results, and a counter for each tile. */
 static bool add_part_buffers(fusion_plan *plan, plan_kernel *kernel) {
     uint32_t dtype = plan->buffers[kernel->args[0].buffer].dtype;
-    if (dtype == GPURT_F16 || dtype == GPURT_BF16) dtype = GPURT_F32;
+    if (dtype == GPURT_DTYPE_F16 || dtype == GPURT_DTYPE_BF16) dtype = GPURT_DTYPE_F32;
     size_t parts = kernel->layout.parts;
     uint32_t results = plan_add_buffer(plan, BUFFER_TEMPORARY, dtype, parts * kernel->outputs);
     uint32_t counters =
-        plan_add_buffer(plan, BUFFER_TEMPORARY, GPURT_I32, kernel->layout.blocks / parts);
+        plan_add_buffer(plan, BUFFER_TEMPORARY, GPURT_DTYPE_I32, kernel->layout.blocks / parts);
     return kernel_add_arg(kernel, (plan_arg){results, GPURT_ARG_OVERWRITE, NO_ID}) &&
            kernel_add_arg(kernel, (plan_arg){counters, GPURT_ARG_INOUT, NO_ID});
 }

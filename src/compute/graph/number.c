@@ -24,11 +24,12 @@ static double round_to_format(double value, int precision, int range) {
 
 double number_cast(uint32_t dtype, double value) {
     switch (dtype) {
-    case GPURT_F16: return round_to_format(value, 11, 16);
-    case GPURT_BF16: return round_to_format(value, 8, 128);
-    case GPURT_F32: return round_to_format(value, 24, 128);
-    case GPURT_I32: return isnan(value) ? 0 : (int32_t)fmin(fmax(value, INT32_MIN), INT32_MAX);
-    case GPURT_BOOL: return value != 0;
+    case GPURT_DTYPE_F16: return round_to_format(value, 11, 16);
+    case GPURT_DTYPE_BF16: return round_to_format(value, 8, 128);
+    case GPURT_DTYPE_F32: return round_to_format(value, 24, 128);
+    case GPURT_DTYPE_I32:
+        return isnan(value) ? 0 : (int32_t)fmin(fmax(value, INT32_MIN), INT32_MAX);
+    case GPURT_DTYPE_BOOL: return value != 0;
     default: return value;
     }
 }
@@ -55,11 +56,11 @@ double number_read(uint32_t dtype, const void *elements, size_t index) {
     element item = {.f64 = 0};
     memcpy(&item, (const char *)elements + index * dtype_size(dtype), dtype_size(dtype));
     switch (dtype) {
-    case GPURT_F16: return decode_f16(item.half);
-    case GPURT_BF16: return (element){.bits = (uint32_t)item.half << 16}.f32;
-    case GPURT_F32: return item.f32;
-    case GPURT_I32: return item.i32;
-    case GPURT_BOOL: return item.flag != 0;
+    case GPURT_DTYPE_F16: return decode_f16(item.half);
+    case GPURT_DTYPE_BF16: return (element){.bits = (uint32_t)item.half << 16}.f32;
+    case GPURT_DTYPE_F32: return item.f32;
+    case GPURT_DTYPE_I32: return item.i32;
+    case GPURT_DTYPE_BOOL: return item.flag != 0;
     default: return item.f64;
     }
 }
@@ -67,11 +68,11 @@ double number_read(uint32_t dtype, const void *elements, size_t index) {
 void number_write(uint32_t dtype, void *elements, size_t index, double value) {
     element item = {.f64 = value};
     switch (dtype) {
-    case GPURT_F16: item.half = encode_f16(value); break;
-    case GPURT_BF16: item.half = (uint16_t)((element){.f32 = (float)value}.bits >> 16); break;
-    case GPURT_F32: item.f32 = (float)value; break;
-    case GPURT_I32: item.i32 = (int32_t)value; break;
-    case GPURT_BOOL: item.flag = value != 0; break;
+    case GPURT_DTYPE_F16: item.half = encode_f16(value); break;
+    case GPURT_DTYPE_BF16: item.half = (uint16_t)((element){.f32 = (float)value}.bits >> 16); break;
+    case GPURT_DTYPE_F32: item.f32 = (float)value; break;
+    case GPURT_DTYPE_I32: item.i32 = (int32_t)value; break;
+    case GPURT_DTYPE_BOOL: item.flag = value != 0; break;
     default: break;
     }
     memcpy((char *)elements + index * dtype_size(dtype), &item, dtype_size(dtype));

@@ -9,8 +9,9 @@
 static const struct {
     const char *name;
     size_t size;
-} dtypes[] = {[GPURT_F16] = {"f16", 2}, [GPURT_BF16] = {"bf16", 2}, [GPURT_F32] = {"f32", 4},
-              [GPURT_F64] = {"f64", 8}, [GPURT_I32] = {"i32", 4},   [GPURT_BOOL] = {"bool", 1}};
+} dtypes[] = {[GPURT_DTYPE_F16] = {"f16", 2}, [GPURT_DTYPE_BF16] = {"bf16", 2},
+              [GPURT_DTYPE_F32] = {"f32", 4}, [GPURT_DTYPE_F64] = {"f64", 8},
+              [GPURT_DTYPE_I32] = {"i32", 4}, [GPURT_DTYPE_BOOL] = {"bool", 1}};
 
 size_t dtype_size(uint32_t dtype) {
     return dtype < COUNT_OF(dtypes) ? dtypes[dtype].size : 0;
@@ -37,7 +38,7 @@ gpurt_status type_check(const gpurt_type *type, error_info *error) {
     if (gpurt_type_size(*type) != SIZE_MAX) return GPURT_OK;
     if (dtype_size(type->dtype) == 0) {
         return error_set(error, GPURT_ERROR_INVALID_ARGUMENT,
-                         "%u is no dtype: use a gpurt_dtype, such as GPURT_F32", type->dtype);
+                         "%u is no dtype: use a gpurt_dtype, such as GPURT_DTYPE_F32", type->dtype);
     }
     if (type->rank > GPURT_MAX_RANK) {
         return error_set(error, GPURT_ERROR_INVALID_ARGUMENT,

@@ -12,7 +12,7 @@ size_t dtype_size(uint32_t dtype);
 const char *dtype_name(uint32_t dtype);
 
 static inline bool dtype_is_float(uint32_t dtype) {
-    return dtype >= GPURT_F16 && dtype <= GPURT_F64;
+    return dtype >= GPURT_DTYPE_F16 && dtype <= GPURT_DTYPE_F64;
 }
 
 /* Says what is wrong with a caller's type. */

@@ -18,10 +18,10 @@ static unsigned char mask[] = {1, 0, 1};
 static float weights[] = {1, -2, 3.5F, 0, 1e-40F, 6};
 static double rate = 0.1;
 static const gpurt_named_tensor model[] = {
-    {"mask", {{GPURT_BOOL, 1, {3}}, mask}},
-    {"weights", {{GPURT_F32, 2, {2, 3}}, weights}},
-    {"größe", {{GPURT_F16, 2, {0, 4}}, NULL}},
-    {"rate", {{GPURT_F64, 0, {0}}, &rate}},
+    {"mask", {{GPURT_DTYPE_BOOL, 1, {3}}, mask}},
+    {"weights", {{GPURT_DTYPE_F32, 2, {2, 3}}, weights}},
+    {"größe", {{GPURT_DTYPE_F16, 2, {0, 4}}, NULL}},
+    {"rate", {{GPURT_DTYPE_F64, 0, {0}}, &rate}},
 };
 static const gpurt_metadata about = {"format", "pt"};
 
@@ -200,14 +200,14 @@ static gpurt_status encode_beside_mask(const char *name, gpurt_type type, void *
 }
 
 TEST(encoding_refuses_what_could_not_be_read_back) {
-    gpurt_type one = {GPURT_F32, 0, {0}};
+    gpurt_type one = {GPURT_DTYPE_F32, 0, {0}};
     assert_invalid(encode_beside_mask(NULL, one, weights), "tensor 1 has no name");
     assert_invalid(encode_beside_mask("mask", one, weights), "`mask` is given twice");
     assert_invalid(encode_beside_mask("__metadata__", one, weights), "reserves");
     assert_invalid(encode_beside_mask("\xc3", one, weights), "not UTF-8");
     assert_invalid(encode_beside_mask("x", one, NULL), "NULL data");
     assert_invalid(encode_beside_mask("x", (gpurt_type){0}, weights), "no valid type");
-    assert_invalid(encode_beside_mask("x", (gpurt_type){GPURT_BOOL, 0, {0}}, "2"), "0 or 1");
+    assert_invalid(encode_beside_mask("x", (gpurt_type){GPURT_DTYPE_BOOL, 0, {0}}, "2"), "0 or 1");
 
     gpurt_archive *archive;
     gpurt_metadata pairs[] = {about, about, {"key", NULL}};

@@ -65,7 +65,7 @@ DEVICE_TEST(threads_share_an_engine_and_its_programs) {
         gpurt_computation_destroy(jobs[i].computation);
     }
     bool is_seen[THREADS * ROUNDS] = {0};
-    gpurt_task sample = {.struct_size = sizeof sample};
+    gpurt_execution_info sample = {.struct_size = sizeof sample};
     for (size_t i = 0; i < COUNT_OF(is_seen); i++) {
         assert_ok(gpurt_engine_take_sample(engine, &sample));
         assert_true(sample.id < COUNT_OF(is_seen) && !is_seen[sample.id]);

@@ -57,14 +57,14 @@ DEVICE_TEST(c07_rates_are_measured_once_and_an_estimate_without_them_is_unknown)
 }
 
 DEVICE_TEST(c13_eight_executions_leave_no_memory_in_use_and_are_all_recorded) {
-    gpurt_engine *engine = open_engine(f, (gpurt_engine_desc){.policy = GPURT_ROUND_ROBIN});
+    gpurt_engine *engine = open_engine(f, (gpurt_engine_desc){.policy = GPURT_POLICY_ROUND_ROBIN});
     double total_ms = 0;
     for (unsigned i = 0; i < 8; i++) {
-        gpurt_task task = execute_once(f, engine, ADD_ROW, FEW_ROWS, GPURT_OK);
+        gpurt_execution_info task = execute_once(f, engine, ADD_ROW, FEW_ROWS, GPURT_OK);
         assert_int_equal(task.devices, 1U << i % DEVICES);
         total_ms += task.elapsed_ms;
     }
-    gpurt_summary summary = summary_of(engine);
+    gpurt_engine_summary summary = summary_of(engine);
     assert_int_equal(summary.executions, 8);
     assert_true(summary.error_rate == 0);
     assert_true(summary.mean_ms > 0 && summary.mean_ms == total_ms / 8);
@@ -135,7 +135,7 @@ static void assert_samples(fixture *f, uint32_t every, uint64_t expected) {
         assert_ok(
             gpurt_computation_execute(work.computation, work.inputs, 2, &work.output, 1, NULL));
     }
-    gpurt_task sample = {.struct_size = sizeof sample};
+    gpurt_execution_info sample = {.struct_size = sizeof sample};
     for (uint64_t i = 0; i < expected; i++) {
         assert_ok(gpurt_engine_take_sample(engine, &sample));
         assert_int_equal(sample.id, i * every);

@@ -53,7 +53,7 @@ DEVICE_TEST(c09_a_job_takes_as_few_devices_as_it_fits_on) {
 DEVICE_TEST(c09_a_job_too_large_for_one_device_is_split_along_its_first_axis) {
     gpurt_engine *engine = open_engine(f, (gpurt_engine_desc){0});
     assert_int_equal(execute_once(f, engine, ADD_ROW, QUARTER_ROWS, GPURT_OK).devices, 0x1);
-    gpurt_task task = execute_once(f, engine, ADD_ROW, TOO_MANY_ROWS, GPURT_OK);
+    gpurt_execution_info task = execute_once(f, engine, ADD_ROW, TOO_MANY_ROWS, GPURT_OK);
     assert_int_equal(task.devices, 0x3);
     assert_int_equal(task.attempts, 1);
     assert_int_equal(summary_of(engine).peak_bytes, task.memory_bytes);
@@ -110,7 +110,7 @@ static void finish_held(gpurt_engine *engine, held_job *held) {
 
 DEVICE_TEST(c09_a_part_starts_while_the_one_before_it_is_held_back) {
     held_job held;
-    gpurt_engine *engine = load_first_device(f, GPURT_LEAST_LOADED, TOO_MANY_ROWS, &held);
+    gpurt_engine *engine = load_first_device(f, GPURT_POLICY_LEAST_LOADED, TOO_MANY_ROWS, &held);
     enum { GATE_AND_BOTH_PARTS = 3 };
     while (stats_of(f).launches < GATE_AND_BOTH_PARTS) usleep(1000);
     assert_int_equal(health_of(engine, 1).load, 1);
@@ -120,7 +120,7 @@ DEVICE_TEST(c09_a_part_starts_while_the_one_before_it_is_held_back) {
 
 DEVICE_TEST(c10_least_loaded_picks_the_least_loaded) {
     held_job held;
-    gpurt_engine *engine = load_first_device(f, GPURT_LEAST_LOADED, FEW_ROWS, &held);
+    gpurt_engine *engine = load_first_device(f, GPURT_POLICY_LEAST_LOADED, FEW_ROWS, &held);
     assert_int_equal(placed(engine, 1), 0x2);
     assert_int_equal(placed(engine, 1), 0x2);
     finish_held(engine, &held);
@@ -130,7 +130,7 @@ DEVICE_TEST(c10_least_loaded_picks_the_least_loaded) {
 
 DEVICE_TEST(c10_round_robin_starts_at_the_first_and_ignores_load) {
     held_job held;
-    gpurt_engine *engine = load_first_device(f, GPURT_ROUND_ROBIN, FEW_ROWS, &held);
+    gpurt_engine *engine = load_first_device(f, GPURT_POLICY_ROUND_ROBIN, FEW_ROWS, &held);
     for (unsigned turn = 1; turn <= 2 * DEVICES; turn++) {
         assert_int_equal(placed(engine, 1), 1U << turn % DEVICES);
     }
@@ -242,7 +242,7 @@ DEVICE_TEST(c12_the_constants_of_a_program_that_nothing_uses_make_way) {
     gpurt_builder *builder = NULL;
     assert_ok(gpurt_builder_create(&builder));
     gpurt_value sum =
-        gpurt_binary(builder, GPURT_ADD, gpurt_parameter(builder, work.inputs[0].type),
+        gpurt_binary(builder, GPURT_OP_ADD, gpurt_parameter(builder, work.inputs[0].type),
                      gpurt_constant(builder, work.inputs[1]));
     assert_ok(gpurt_computation_create(engine, builder, &sum, 1, 0, &work.computation));
     gpurt_builder_destroy(builder);

@@ -8,7 +8,7 @@ enum { AN_HOUR_MS = 3600 * 1000, LAUNCH_FAILED = 719, LAUNCH_OUT_OF_RESOURCES = 
 
 static void assert_errors(gpurt_engine *engine, uint64_t timeouts, uint64_t faults,
                           uint64_t out_of_memory, uint64_t others) {
-    gpurt_summary summary = summary_of(engine);
+    gpurt_engine_summary summary = summary_of(engine);
     assert_int_equal(summary.timeouts, timeouts);
     assert_int_equal(summary.faults, faults);
     assert_int_equal(summary.out_of_memory, out_of_memory);
@@ -46,7 +46,7 @@ DEVICE_TEST(c15_task_ids_rise_from_0_in_each_engine) {
 TEST(c17_timeouts_are_retried_up_to_the_limit_on_other_devices_first) {
     fixture *f = fixture_open(NULL);
     gpurt_engine *engine = open_engine(f, (gpurt_engine_desc){.budget_ms = 1, .max_attempts = 4});
-    gpurt_task task = execute_once(f, engine, SLOW, 0, GPURT_ERROR_TIMEOUT);
+    gpurt_execution_info task = execute_once(f, engine, SLOW, 0, GPURT_ERROR_TIMEOUT);
     assert_int_equal(task.attempts, 4);
     assert_true(isnan(task.flops_per_second));
     for (uint32_t device = 0; device < DEVICES; device++) {
@@ -61,7 +61,7 @@ TEST(c17_timeouts_are_retried_up_to_the_limit_on_other_devices_first) {
 DEVICE_TEST(c17_out_of_memory_falls_back_and_is_never_retried_in_place) {
     gpurt_engine *engine = open_engine(f, (gpurt_engine_desc){0});
     fragment(f, 0);
-    gpurt_task task = execute_once(f, engine, ADD_ROW, QUARTER_ROWS, GPURT_OK);
+    gpurt_execution_info task = execute_once(f, engine, ADD_ROW, QUARTER_ROWS, GPURT_OK);
     assert_int_equal(task.attempts, 2);
     assert_int_equal(task.devices, 0x2);
     assert_errors(engine, 0, 0, 1, 0);
@@ -81,7 +81,7 @@ DEVICE_TEST(c17_out_of_memory_falls_back_and_is_never_retried_in_place) {
 DEVICE_TEST(c17_a_split_job_moves_off_the_device_that_failed_its_part) {
     gpurt_engine *engine = open_engine(f, (gpurt_engine_desc){0});
     fragment(f, 1);
-    gpurt_task task = execute_once(f, engine, ADD_ROW, TOO_MANY_ROWS, GPURT_OK);
+    gpurt_execution_info task = execute_once(f, engine, ADD_ROW, TOO_MANY_ROWS, GPURT_OK);
     assert_int_equal(task.attempts, 2);
     assert_int_equal(task.devices, 0x5);
     gpurt_engine_destroy(engine);
@@ -90,7 +90,8 @@ DEVICE_TEST(c17_a_split_job_moves_off_the_device_that_failed_its_part) {
 DEVICE_TEST(c17_with_recovery_off_there_is_one_attempt) {
     gpurt_engine *engine = open_engine(f, (gpurt_engine_desc){.max_attempts = 1});
     fragment(f, 0);
-    gpurt_task task = execute_once(f, engine, ADD_ROW, QUARTER_ROWS, GPURT_ERROR_OUT_OF_MEMORY);
+    gpurt_execution_info task =
+        execute_once(f, engine, ADD_ROW, QUARTER_ROWS, GPURT_ERROR_OUT_OF_MEMORY);
     assert_int_equal(task.attempts, 1);
     gpurt_engine_destroy(engine);
 }
@@ -99,7 +100,7 @@ DEVICE_TEST(c17_an_error_in_the_arguments_says_which_and_is_not_retried) {
     gpurt_engine *engine = new_engine(f, (gpurt_engine_desc){0});
     const job good = new_job(f, engine, ADD_ROW, FEW_ROWS);
     job bad = good;
-    bad.inputs[1].type.dtype = GPURT_I32;
+    bad.inputs[1].type.dtype = GPURT_DTYPE_I32;
     assert_error(execute(&bad), GPURT_ERROR_INVALID_ARGUMENT, "input 1 is i32[256]");
     assert_int_equal(bad.task.attempts, 1);
     bad = good;
@@ -136,7 +137,7 @@ DEVICE_TEST(c17_a_lost_device_falls_back_and_is_never_used_again) {
     gpurt_engine *engine = open_engine(f, (gpurt_engine_desc){.health_floor = -1});
     f->last_sync = GPURT_ERROR_DEVICE_LOST;
     DRIVER_FUNCTION(cuda_double_fail_call)("cuLaunchKernel", 1, LAUNCH_FAILED);
-    gpurt_task task = execute_once(f, engine, ADD_ROW, FEW_ROWS, GPURT_OK);
+    gpurt_execution_info task = execute_once(f, engine, ADD_ROW, FEW_ROWS, GPURT_OK);
     assert_int_equal(task.attempts, 2);
     assert_int_equal(task.devices, 0x2);
     assert_errors(engine, 0, 1, 0, 0);

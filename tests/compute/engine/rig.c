@@ -56,17 +56,17 @@ static gpurt_tensor new_ramp(fixture *f, gpurt_type type, float first, float ste
 gpurt_value build(gpurt_builder *builder, job_kind kind, const gpurt_tensor *inputs) {
     gpurt_value rows = gpurt_parameter(builder, inputs[0].type);
     gpurt_value row = gpurt_parameter(builder, inputs[1].type);
-    gpurt_value value = gpurt_binary(builder, GPURT_ADD, rows, row);
+    gpurt_value value = gpurt_binary(builder, GPURT_OP_ADD, rows, row);
     if (kind == ADD_ROW || kind == NO_KERNEL) return value;
-    if (kind == SLOW) value = gpurt_unary(builder, GPURT_TANH, value);
-    return gpurt_reduce(builder, GPURT_SUM, value, LIST_OF(int32_t, kind == SLOW), 0);
+    if (kind == SLOW) value = gpurt_unary(builder, GPURT_OP_TANH, value);
+    return gpurt_reduce(builder, GPURT_OP_SUM, value, LIST_OF(int32_t, kind == SLOW), 0);
 }
 
 job new_job(fixture *f, gpurt_engine *engine, job_kind kind, size_t rows) {
-    gpurt_type first = {GPURT_F32, 2, {kind == NO_KERNEL ? 0 : rows, COLUMNS}};
-    gpurt_type second = {GPURT_F32, 1, {COLUMNS}}, result;
+    gpurt_type first = {GPURT_DTYPE_F32, 2, {kind == NO_KERNEL ? 0 : rows, COLUMNS}};
+    gpurt_type second = {GPURT_DTYPE_F32, 1, {COLUMNS}}, result;
     if (kind == SLOW) {
-        first = (gpurt_type){GPURT_F32, 2, {256 * (size_t)sysconf(_SC_NPROCESSORS_ONLN), 1}};
+        first = (gpurt_type){GPURT_DTYPE_F32, 2, {256 * (size_t)sysconf(_SC_NPROCESSORS_ONLN), 1}};
         second.dims[0] = 32768;
     }
     job made = {.inputs = {new_ramp(f, first, 0, 1), new_ramp(f, second, 1, 2)},
@@ -101,8 +101,8 @@ bool is_untouched(const job *job) {
     return output_is_ramp(job, UNTOUCHED, 0, 0);
 }
 
-gpurt_task execute_once(fixture *f, gpurt_engine *engine, job_kind kind, size_t rows,
-                        gpurt_status expected) {
+gpurt_execution_info execute_once(fixture *f, gpurt_engine *engine, job_kind kind, size_t rows,
+                                  gpurt_status expected) {
     job once = new_job(f, engine, kind, rows);
     assert_status(execute(&once), expected);
     assert_int_equal(once.task.status, expected);
@@ -115,8 +115,8 @@ gpurt_task execute_once(fixture *f, gpurt_engine *engine, job_kind kind, size_t 
     return once.task;
 }
 
-gpurt_summary summary_of(gpurt_engine *engine) {
-    gpurt_summary summary = {.struct_size = sizeof summary};
+gpurt_engine_summary summary_of(gpurt_engine *engine) {
+    gpurt_engine_summary summary = {.struct_size = sizeof summary};
     assert_ok(gpurt_engine_get_summary(engine, &summary));
     return summary;
 }

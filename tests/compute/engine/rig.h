@@ -30,7 +30,7 @@ typedef enum job_kind {
 typedef struct job {
     gpurt_computation *computation;
     gpurt_tensor inputs[2], output;
-    gpurt_task task;
+    gpurt_execution_info task;
 } job;
 #define UNTOUCHED (-1.0F)
 
@@ -41,10 +41,10 @@ gpurt_status execute(job *job);
 bool has_added_row(const job *job);
 bool is_untouched(const job *job);
 /* Executes a new job and destroys it. */
-gpurt_task execute_once(fixture *f, gpurt_engine *engine, job_kind kind, size_t rows,
-                        gpurt_status expected);
+gpurt_execution_info execute_once(fixture *f, gpurt_engine *engine, job_kind kind, size_t rows,
+                                  gpurt_status expected);
 
-gpurt_summary summary_of(gpurt_engine *engine);
+gpurt_engine_summary summary_of(gpurt_engine *engine);
 gpurt_device_health health_of(gpurt_engine *engine, uint32_t device);
 uint64_t placed(gpurt_engine *engine, size_t bytes);
 
