@@ -29,3 +29,21 @@ function(gpurt_unit_test prefix source)
   target_link_libraries(${prefix}_${name} PRIVATE gpurt_internals test_runner)
   gpurt_add_cases(${prefix}_${name} ${prefix})
 endfunction()
+
+# gpurt_library_test(<name> <target> [<pattern>]) holds a library's symbols to its header. It may
+# need the C library and those that match the pattern. A sanitizer brings its own of both.
+function(gpurt_library_test name target)
+  if(GPURT_SANITIZE)
+    return()
+  endif()
+  get_target_property(folder ${target} SOURCE_DIR)
+  if(GPURT_BUILD_STATIC)
+    set(archive "$<TARGET_FILE:${target}_static>")
+  endif()
+  add_test(NAME library.${name}
+           COMMAND "${CMAKE_COMMAND}" "-DLIBRARY=$<TARGET_FILE:${target}>" "-DARCHIVE=${archive}"
+                   "-DHEADER=${PROJECT_SOURCE_DIR}/include/${target}.h"
+                   "-DVERSION_SCRIPT=${folder}/${target}.map" "-DALSO_NEEDS=${ARGN}"
+                   "-DNM=${CMAKE_NM}" "-DREADELF=${CMAKE_READELF}"
+                   -P "${PROJECT_SOURCE_DIR}/tests/conformance/library.cmake")
+endfunction()

@@ -3,24 +3,24 @@ if(NOT has_jansson)
 endif()
 
 # It reaches gpurt through the public API alone, and has its own copy of the generic helpers.
-add_library(gpurt_compute SHARED publish.c ../base/api.c ../base/arena.c ../base/array.c
-            ../base/clock.c ../base/error.c ../base/hash.c ../base/text.c)
-add_library(gpurt::compute ALIAS gpurt_compute)
-set_target_properties(gpurt_compute PROPERTIES VERSION ${PROJECT_VERSION}
-                      SOVERSION ${PROJECT_VERSION_MAJOR} INSTALL_RPATH "$ORIGIN")
-target_include_directories(gpurt_compute PRIVATE "${PROJECT_SOURCE_DIR}/src")
-target_include_directories(gpurt_compute SYSTEM PRIVATE "${GPURT_XXHASH_INCLUDE_DIR}"
-                                                        "${GPURT_JANSSON_INCLUDE_DIR}")
-target_link_libraries(gpurt_compute PUBLIC gpurt
-                      PRIVATE "${GPURT_JANSSON_LIBRARY}" Threads::Threads m ${CMAKE_DL_LIBS})
+gpurt_objects(gpurt_computations publish.c ../base/api.c ../base/arena.c ../base/array.c
+              ../base/clock.c ../base/error.c ../base/hash.c ../base/text.c)
+target_include_directories(gpurt_computations SYSTEM PRIVATE "${GPURT_XXHASH_INCLUDE_DIR}")
 
 foreach(folder graph engine archive)
   add_subdirectory(${folder})
 endforeach()
 
-gpurt_embed(gpurt_compute fused_operations graph/operations.cuh)
-gpurt_embed(gpurt_compute fused_reduction graph/reduction.cuh)
-gpurt_embed(gpurt_compute engine_probe_source engine/probe.cu)
+gpurt_embed(gpurt_computations fused_operations graph/operations.cuh)
+gpurt_embed(gpurt_computations fused_reduction graph/reduction.cuh)
+gpurt_embed(gpurt_computations engine_probe_source engine/probe.cu)
 
-install(TARGETS gpurt_compute)
-install(FILES "${PROJECT_SOURCE_DIR}/include/gpurt_compute.h" TYPE INCLUDE)
+gpurt_library(gpurt_compute gpurt_computations gpurt_archive)
+# An installed archive names Jansson, and does not say where this machine has it.
+gpurt_link(gpurt_compute PRIVATE "$<BUILD_INTERFACE:${GPURT_JANSSON_LIBRARY}>"
+           $<INSTALL_INTERFACE:jansson> pthread m ${CMAKE_DL_LIBS})
+target_link_libraries(gpurt_compute PUBLIC gpurt)
+set_target_properties(gpurt_compute PROPERTIES INSTALL_RPATH "$ORIGIN")
+if(GPURT_BUILD_STATIC)
+  target_link_libraries(gpurt_compute_static PUBLIC gpurt_static)
+endif()

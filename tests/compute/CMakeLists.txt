@@ -6,13 +6,8 @@ endfunction()
 
 gpurt_compute_test(compute_graphs sketch.c building_test.c fusion_test.c running_test.c)
 
-if(NOT GPURT_SANITIZE)
-  add_test(NAME library.compute_exports_its_header_and_needs_only_gpurt_and_jansson
-           COMMAND "${CMAKE_COMMAND}" "-DLIBRARY=$<TARGET_FILE:gpurt_compute>"
-                   "-DHEADER=${PROJECT_SOURCE_DIR}/include/gpurt_compute.h" "-DNM=${CMAKE_NM}"
-                   "-DREADELF=${CMAKE_READELF}" "-DALSO_NEEDS=gpurt|jansson"
-                   -P "${PROJECT_SOURCE_DIR}/tests/conformance/library.cmake")
-endif()
+gpurt_library_test(compute_exports_its_header_and_needs_only_gpurt_and_jansson gpurt_compute
+                   "gpurt|jansson")
 
 foreach(folder engine archive numpy)
   add_subdirectory(${folder})

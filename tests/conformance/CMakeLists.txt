@@ -11,10 +11,4 @@ target_compile_definitions(conformance PRIVATE PROJECT_VERSION="${PROJECT_VERSIO
 gpurt_device_test(conformance_drivers $<TARGET_OBJECTS:conformance_steps> drivers_test.c
                   BACKENDS double)
 
-# A sanitizer brings a library and symbols of its own.
-if(NOT GPURT_SANITIZE)
-  add_test(NAME library.exports_its_header_and_needs_only_the_c_library
-           COMMAND "${CMAKE_COMMAND}" "-DLIBRARY=$<TARGET_FILE:gpurt>"
-                   "-DHEADER=${PROJECT_SOURCE_DIR}/include/gpurt.h" "-DNM=${CMAKE_NM}"
-                   "-DREADELF=${CMAKE_READELF}" -P "${CMAKE_CURRENT_SOURCE_DIR}/library.cmake")
-endif()
+gpurt_library_test(exports_its_header_and_needs_only_the_c_library gpurt)

@@ -1,23 +1,41 @@
-# Checks the dynamic section of LIBRARY against the public HEADER, with NM and READELF.
-# ALSO_NEEDS is a pattern for the libraries that it may need beside the C library.
+# Holds the shared LIBRARY, its VERSION_SCRIPT and, if given, the static ARCHIVE to the public
+# HEADER, with NM and READELF. ALSO_NEEDS is a pattern for what it may need beside the C library.
 function(lines_from out)
   execute_process(COMMAND ${ARGN} OUTPUT_VARIABLE text COMMAND_ERROR_IS_FATAL ANY)
   string(REGEX MATCHALL "[^\n]+" lines "${text}")
   set(${out} "${lines}" PARENT_SCOPE)
 endfunction()
 
-lines_from(exported "${NM}" --dynamic --defined-only --format=posix "${LIBRARY}")
-list(TRANSFORM exported REPLACE "[ @].*" "")
 file(READ "${HEADER}" header)
 string(REGEX MATCHALL "\nGPURT_API [^(]+" declared "${header}")
 list(TRANSFORM declared REPLACE "^.*[ *\n]" "")
 
-set(unwanted ${exported})
-list(REMOVE_ITEM unwanted ${declared})
-set(missing ${declared})
-list(REMOVE_ITEM missing ${exported})
-if(unwanted OR missing OR NOT declared)
-  message(SEND_ERROR "exported but not declared: ${unwanted}\ndeclared but not exported: ${missing}")
+function(expect_declared file)
+  set(unwanted ${ARGN})
+  list(REMOVE_ITEM unwanted ${declared})
+  set(missing ${declared})
+  list(REMOVE_ITEM missing ${ARGN})
+  if(unwanted OR missing OR NOT declared)
+    message(SEND_ERROR "${file}\nhas, but the header lacks: ${unwanted}\nlacks: ${missing}")
+  endif()
+endfunction()
+
+# A symbol with no version keeps the rest of its line, and so is unwanted.
+lines_from(exported "${NM}" --dynamic --defined-only --format=posix "${LIBRARY}")
+list(FILTER exported EXCLUDE REGEX "^GPURT_[^ ]+ A ")
+list(TRANSFORM exported REPLACE "@@GPURT_[0-9]+\\.[0-9]+ .*" "")
+expect_declared("${LIBRARY}" ${exported})
+
+file(READ "${VERSION_SCRIPT}" script)
+string(REGEX MATCHALL "\n +gpurt_[a-z0-9_]+" listed "${script}")
+list(TRANSFORM listed STRIP)
+expect_declared("${VERSION_SCRIPT}" ${listed})
+
+if(ARCHIVE)
+  lines_from(global "${NM}" --extern-only --defined-only --format=posix "${ARCHIVE}")
+  list(FILTER global EXCLUDE REGEX ":$")
+  list(TRANSFORM global REPLACE " .*" "")
+  expect_declared("${ARCHIVE}" ${global})
 endif()
 
 lines_from(needed "${READELF}" --dynamic "${LIBRARY}")

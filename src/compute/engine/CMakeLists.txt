@@ -1,2 +1,2 @@
-target_sources(gpurt_compute PRIVATE cache.c computation.c engine.c execute.c health.c measure.c
-                                     monitor.c nvml.c part.c place.c reservation.c)
+target_sources(gpurt_computations PRIVATE cache.c computation.c engine.c execute.c health.c
+               measure.c monitor.c nvml.c part.c place.c reservation.c)

@@ -10,6 +10,6 @@ target_compile_definitions(compute_engine PRIVATE MOCK_NVML="$<TARGET_FILE:mock_
 add_dependencies(compute_engine mock_nvml)
 
 # The library's own objects, with allocations that can be made to fail.
-gpurt_device_test(compute_scarcity rig.c scarcity_test.c $<TARGET_OBJECTS:gpurt_compute>
+gpurt_device_test(compute_scarcity rig.c scarcity_test.c $<TARGET_OBJECTS:gpurt_computations>
                   BACKENDS host)
-target_link_libraries(compute_scarcity PRIVATE scarce_heap "${GPURT_JANSSON_LIBRARY}")
+target_link_libraries(compute_scarcity PRIVATE scarce_heap)

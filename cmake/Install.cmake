@@ -1,0 +1,49 @@
+# Install rules, in the components runtime, compute, development and tools. Nothing installed
+# holds the prefix, so an installation can be moved.
+include(CMakePackageConfigHelpers)
+
+set(templates "${CMAKE_CURRENT_LIST_DIR}/templates")
+set(generated "${PROJECT_BINARY_DIR}/to-install")
+set(package_folder "${CMAKE_INSTALL_LIBDIR}/cmake/gpurt")
+
+# A folder given as an absolute path stays one.
+function(gpurt_describe_for_pkg_config name)
+  if(IS_ABSOLUTE "${CMAKE_INSTALL_LIBDIR}")
+    set(prefix "${CMAKE_INSTALL_PREFIX}")
+  else()
+    file(RELATIVE_PATH up "/${CMAKE_INSTALL_LIBDIR}/pkgconfig" /)
+    string(REGEX REPLACE "/$" "" prefix "\${pcfiledir}/${up}")
+  endif()
+  cmake_path(APPEND libdir "\${prefix}" "${CMAKE_INSTALL_LIBDIR}")
+  cmake_path(APPEND includedir "\${prefix}" "${CMAKE_INSTALL_INCLUDEDIR}")
+  configure_file("${templates}/${name}.pc.in" "${generated}/${name}.pc" @ONLY)
+  install(FILES "${generated}/${name}.pc" DESTINATION "${CMAKE_INSTALL_LIBDIR}/pkgconfig"
+          COMPONENT development)
+endfunction()
+
+# gpurt_install_library(<target> <component> <header>...)
+function(gpurt_install_library target component)
+  set(forms ${target})
+  if(GPURT_BUILD_STATIC)
+    list(APPEND forms ${target}_static)
+  endif()
+  install(TARGETS ${forms} EXPORT gpurt-targets
+          LIBRARY COMPONENT ${component} NAMELINK_COMPONENT development
+          ARCHIVE COMPONENT development
+          INCLUDES DESTINATION "${CMAKE_INSTALL_INCLUDEDIR}")
+  list(TRANSFORM ARGN PREPEND "${PROJECT_SOURCE_DIR}/include/" OUTPUT_VARIABLE headers)
+  install(FILES ${headers} TYPE INCLUDE COMPONENT development)
+  gpurt_describe_for_pkg_config(${target})
+endfunction()
+
+gpurt_install_library(gpurt runtime gpurt.h)
+if(GPURT_BUILD_COMPUTE)
+  gpurt_install_library(gpurt_compute compute gpurt_compute.h)
+endif()
+
+write_basic_package_version_file("${generated}/gpurt-config-version.cmake"
+                                 COMPATIBILITY SameMajorVersion)
+install(EXPORT gpurt-targets NAMESPACE gpurt:: DESTINATION "${package_folder}"
+        COMPONENT development)
+install(FILES "${templates}/gpurt-config.cmake" "${generated}/gpurt-config-version.cmake"
+        DESTINATION "${package_folder}" COMPONENT development)
