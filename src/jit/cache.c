@@ -1,7 +1,7 @@
 /* The folder holds:
  *   <key>.entry               one file per entry, which appears whole, by a rename
  *   incoming/                 entries being written
- *   tally                     a byte for each block in use, so its size tells the folder's
+ *   gpurt.tally               a byte for each block in use, so its size tells the folder's
  * Nothing takes a lock, so no process can hold up another, alive, stopped or killed. */
 #include "jit/cache.h"
 
@@ -9,6 +9,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <libgen.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -31,6 +32,7 @@ enum {
 };
 
 #define ENTRY_SUFFIX ".entry"
+#define TALLY "gpurt.tally" /* Not a name that a file of the user's would have. */
 
 struct disk_cache {
     /* Held open, so that the folder that was found trustworthy is the one that is used. */
@@ -55,16 +57,27 @@ static bool starts_as_entry(const char *name) {
            strncmp(name + KEY_DIGITS, ENTRY_SUFFIX, strlen(ENTRY_SUFFIX)) == 0;
 }
 
+static bool is_entry(const char *name) {
+    return starts_as_entry(name) && strlen(name) == KEY_DIGITS + strlen(ENTRY_SUFFIX);
+}
+
 static uint64_t blocks_for(uint64_t bytes) {
     return (bytes + BLOCK_BYTES - 1) / BLOCK_BYTES;
+}
+
+static bool has_trusted_owner(const struct stat *info) {
+    return info->st_uid == geteuid() || info->st_uid == 0;
+}
+
+static bool others_may_write(const struct stat *info) {
+    return (info->st_mode & (S_IWGRP | S_IWOTH)) != 0;
 }
 
 /* Opens what no other user, root aside, can write. Never waits, as opening a FIFO would. */
 static int open_trusted(int folder, const char *name, int flags, struct stat *info) {
     int fd = openat(folder, name, flags | O_CLOEXEC | O_NONBLOCK, 0600);
     if (fd < 0) return -1;
-    if (fstat(fd, info) == 0 && (info->st_uid == geteuid() || info->st_uid == 0) &&
-        (info->st_mode & (S_IWGRP | S_IWOTH)) == 0 &&
+    if (fstat(fd, info) == 0 && has_trusted_owner(info) && !others_may_write(info) &&
         S_ISREG(info->st_mode) == !(flags & O_DIRECTORY))
         return fd;
     close(fd);
@@ -92,10 +105,14 @@ static void make_folders(char *path) {
     mkdir(path, 0700);
 }
 
-static uint64_t max_megabytes(void) {
+/* Sets `*refused` to a setting that is not a number. */
+static uint64_t max_megabytes(const char **refused) {
     const char *setting = secure_getenv("GPURT_CACHE_MAX_MB");
-    if (setting == NULL || setting[0] == '\0' || setting[strspn(setting, "0123456789")] != '\0')
+    if (setting == NULL || setting[0] == '\0') return DEFAULT_MAX_MB;
+    if (setting[strspn(setting, "0123456789")] != '\0') {
+        *refused = setting;
         return DEFAULT_MAX_MB;
+    }
     uint64_t megabytes = strtoull(setting, NULL, 10);
     return MIN(megabytes, UINT32_MAX);
 }
@@ -109,7 +126,8 @@ disk_cache *disk_cache_open(const char *folder) {
     if (cache == NULL) return NULL;
     struct stat info;
     cache->folder = open_trusted(AT_FDCWD, path, O_RDONLY | O_DIRECTORY, &info);
-    cache->max_blocks = max_megabytes() * BLOCKS_PER_MB;
+    const char *refused;
+    cache->max_blocks = max_megabytes(&refused) * BLOCKS_PER_MB;
     if (cache->folder >= 0) return cache;
     free(cache);
     return NULL;
@@ -158,20 +176,26 @@ static DIR *list_folder(int folder) {
     return listing;
 }
 
-static const char *next_entry(DIR *listing, struct stat *info) {
+static const char *next_file(DIR *listing, bool (*is_ours)(const char *name), struct stat *info) {
     for (const struct dirent *file; (file = readdir(listing)) != NULL;) {
-        if (starts_as_entry(file->d_name) &&
-            fstatat(dirfd(listing), file->d_name, info, AT_SYMLINK_NOFOLLOW) == 0)
+        if (is_ours(file->d_name) &&
+            fstatat(dirfd(listing), file->d_name, info, AT_SYMLINK_NOFOLLOW) == 0 &&
+            S_ISREG(info->st_mode))
             return file->d_name;
     }
     return NULL;
+}
+
+static int open_incoming(int folder) {
+    struct stat info;
+    return open_trusted(folder, "incoming", O_RDONLY | O_DIRECTORY | O_NOFOLLOW, &info);
 }
 
 static void remove_abandoned(int incoming) {
     DIR *listing = list_folder(incoming);
     if (listing == NULL) return;
     struct stat info;
-    for (const char *name; (name = next_entry(listing, &info)) != NULL;) {
+    for (const char *name; (name = next_file(listing, starts_as_entry, &info)) != NULL;) {
         if (time(NULL) - info.st_mtime > ABANDONED_AFTER_S) unlinkat(incoming, name, 0);
     }
     closedir(listing);
@@ -192,7 +216,7 @@ static bool trim(const disk_cache *cache, uint64_t *blocks_left) {
     uint64_t blocks = 0;
     struct stat info;
     const char *name;
-    while ((name = next_entry(listing, &info)) != NULL &&
+    while ((name = next_file(listing, is_entry, &info)) != NULL &&
            ARRAY_RESERVE(entries, capacity, count + 1)) {
         aged_entry *entry = &entries[count++];
         *entry = (aged_entry){.used = info.st_mtim, .blocks = blocks_for((uint64_t)info.st_size)};
@@ -218,7 +242,7 @@ static void count_new_blocks(const disk_cache *cache, uint64_t blocks) {
     static const char marks[1024];
     struct stat info;
     int tally =
-        open_trusted(cache->folder, "tally", O_WRONLY | O_APPEND | O_CREAT | O_NOFOLLOW, &info);
+        open_trusted(cache->folder, TALLY, O_WRONLY | O_APPEND | O_CREAT | O_NOFOLLOW, &info);
     bool known = tally >= 0 && info.st_size > 0;
     for (uint64_t done = 0; known && done < blocks; done += sizeof marks)
         known = file_write(tally, marks, MIN(blocks - done, sizeof marks));
@@ -226,7 +250,7 @@ static void count_new_blocks(const disk_cache *cache, uint64_t blocks) {
     uint64_t left;
     if ((!known || (uint64_t)info.st_size + blocks > cache->max_blocks) && trim(cache, &left) &&
         tally >= 0 && ftruncate(tally, (off_t)left) != 0)
-        unlinkat(cache->folder, "tally", 0);
+        unlinkat(cache->folder, TALLY, 0);
     if (tally >= 0) close(tally);
 }
 
@@ -260,12 +284,111 @@ void disk_cache_put(disk_cache *cache, digest key, const void *bytes, size_t siz
     uint64_t file_size = sizeof(cache_entry_header) + size;
     if (cache == NULL || !may_write(cache, file_size)) return;
     mkdirat(cache->folder, "incoming", 0700);
-    struct stat info;
-    int incoming =
-        open_trusted(cache->folder, "incoming", O_RDONLY | O_DIRECTORY | O_NOFOLLOW, &info);
+    int incoming = open_incoming(cache->folder);
     if (incoming < 0) return;
     remove_abandoned(incoming);
     if (write_entry(incoming, cache->folder, key, bytes, size))
         count_new_blocks(cache, blocks_for(file_size));
     close(incoming);
+}
+
+/* ---- Looking after it --------------------------------------------------- */
+
+#define ELSEWHERE "set GPURT_CACHE_DIR to another folder"
+
+/* A folder that does not exist yet is made in the nearest one that does. */
+static bool could_write(const char *folder) {
+    char path[PATH_MAX];
+    if (!path_format(path, "%s", folder)) return false;
+    for (char *at = path; access(at, W_OK | X_OK) != 0; at = dirname(at)) {
+        if (errno != ENOENT || strcmp(at, ".") == 0) return false;
+    }
+    return true;
+}
+
+static gpurt_status explain_distrust(const char *path, int cause, error_info *error) {
+    struct stat info;
+    bool is_folder = stat(path, &info) == 0 && S_ISDIR(info.st_mode);
+    if (is_folder && !has_trusted_owner(&info))
+        return error_set(error, GPURT_ERROR_UNAVAILABLE,
+                         "%s is not used, as it belongs to another user: " ELSEWHERE, path);
+    if (is_folder && others_may_write(&info))
+        return error_set(error, GPURT_ERROR_UNAVAILABLE,
+                         "%s is not used, as other users may write to it: run `chmod go-w` on it, "
+                         "or " ELSEWHERE,
+                         path);
+    return error_set(error, GPURT_ERROR_UNAVAILABLE,
+                     "%s cannot be opened as a folder (%s): mend that, or " ELSEWHERE, path,
+                     strerror(cause));
+}
+
+/* Leaves `*listing` NULL if there is no folder, because the cache is off or has not been used. */
+static gpurt_status begin_survey(cache_survey *out, DIR **listing, error_info *error) {
+    *out = (cache_survey){0};
+    *listing = NULL;
+    out->max_bytes = max_megabytes(&out->refused_limit) * BLOCKS_PER_MB * BLOCK_BYTES;
+    if (!choose_folder(NULL, out->folder)) {
+        out->folder[0] = '\0';
+        const char *setting = secure_getenv("GPURT_CACHE_DIR");
+        if (setting != NULL && setting[0] == '\0') return GPURT_OK;
+        return error_set(error, GPURT_ERROR_UNAVAILABLE,
+                         "the cache has no folder, as %s: set GPURT_CACHE_DIR to one",
+                         setting != NULL ? "its path is too long" : "HOME names none");
+    }
+    out->is_writable = could_write(out->folder);
+    struct stat info;
+    int folder = open_trusted(AT_FDCWD, out->folder, O_RDONLY | O_DIRECTORY, &info);
+    int cause = errno;
+    if (folder < 0 && cause == ENOENT && lstat(out->folder, &info) != 0) return GPURT_OK;
+    if (folder >= 0) {
+        *listing = list_folder(folder);
+        cause = errno;
+        close(folder);
+    }
+    return *listing != NULL ? GPURT_OK : explain_distrust(out->folder, cause, error);
+}
+
+static void count_entry(cache_survey *survey, const struct stat *info) {
+    survey->entries++;
+    survey->bytes += blocks_for((uint64_t)info->st_size) * BLOCK_BYTES;
+}
+
+gpurt_status disk_cache_survey(cache_survey *out, error_info *error) {
+    DIR *listing;
+    gpurt_status status = begin_survey(out, &listing, error);
+    if (listing == NULL) return status;
+    for (struct stat info; next_file(listing, is_entry, &info) != NULL;) count_entry(out, &info);
+    closedir(listing);
+    return GPURT_OK;
+}
+
+/* A draft that is not abandoned has a writer. With no tally, the next writer counts the folder. */
+static void remove_bookkeeping(int folder) {
+    int incoming = open_incoming(folder);
+    if (incoming >= 0) {
+        remove_abandoned(incoming);
+        close(incoming);
+    }
+    struct stat info;
+    if (fstatat(folder, TALLY, &info, AT_SYMLINK_NOFOLLOW) == 0 && S_ISREG(info.st_mode))
+        unlinkat(folder, TALLY, 0);
+}
+
+gpurt_status disk_cache_clear(cache_survey *removed, error_info *error) {
+    DIR *listing;
+    gpurt_status status = begin_survey(removed, &listing, error);
+    if (listing == NULL) return status;
+    struct stat info;
+    for (const char *name; (name = next_file(listing, is_entry, &info)) != NULL;) {
+        if (unlinkat(dirfd(listing), name, 0) == 0) {
+            count_entry(removed, &info);
+        } else if (errno != ENOENT) { /* Another process may have been quicker. */
+            status = error_set(error, GPURT_ERROR_UNAVAILABLE,
+                               "cannot remove entries from %s (%s): make the folder writable",
+                               removed->folder, strerror(errno));
+        }
+    }
+    remove_bookkeeping(dirfd(listing));
+    closedir(listing);
+    return status;
 }

@@ -175,7 +175,7 @@ TEST(the_cache_keeps_to_its_size_by_dropping_the_least_recently_used) {
         set_age(path, 100000 - i);
         assert_true(holds(cache, KEY(1), large, sizeof large));
         assert_in_range(count_matches("cache/0*.entry"), MIN(i, 7), 10);
-        if (i == 15) assert_int_equal(unlink("cache/tally"), 0);
+        if (i == 15) assert_int_equal(unlink("cache/gpurt.tally"), 0);
         disk_cache_close(cache);
     }
     assert_int_equal(count_matches("cache/" NAME_OF_2), 0);
