@@ -41,6 +41,9 @@ else()
   # A parent project builds only what it links.
   add_subdirectory(src EXCLUDE_FROM_ALL)
 endif()
+if(GPURT_BUILD_TOOLS)
+  add_subdirectory(tools)
+endif()
 
 if(GPURT_BUILD_TESTS)
   include(cmake/Toolkit.cmake)
