@@ -6,7 +6,7 @@
  * So the status of a call that queues work may be ignored: the read will tell.
  *
  * Streams are ordered by the bytes they touch; explicit waits are optional.
- * Every function may be called from any thread. None aborts, exits or prints.
+ * Every function may be called from any thread. None aborts, exits, or prints unasked.
  * A `destroy` accepts NULL, is safe while queued work still uses the object,
  * and may come before or after its client's.
  *
@@ -16,7 +16,8 @@
  * Set `struct_size` to sizeof the struct, and leave `reserved` and the options
  * you do not need at zero. Such structs have no padding and only grow at their
  * end: a shorter one is extended with zeros, a longer one is accepted if its
- * tail is zero. Every other struct keeps its size for good.
+ * tail is zero. Every other struct keeps its size for good. A later release may
+ * add constants to an enum: treat a status that you do not know as an error.
  */
 #ifndef GPURT_H
 #define GPURT_H
@@ -36,10 +37,10 @@ extern "C" {
 
 typedef enum gpurt_status {
     GPURT_OK = 0,
-    GPURT_NOT_READY = 1, /* The work asked about has not finished. */
-    GPURT_TAINTED = 2,   /* Bytes this call needs carry an earlier failure. */
-    GPURT_ERROR_INVALID_ARGUMENT = 3,
-    GPURT_ERROR_INVALID_HANDLE = 4, /* Freed, foreign or out of range. */
+    GPURT_NOT_READY = 1,              /* The work asked about has not finished. */
+    GPURT_TAINTED = 2,                /* Bytes this call needs carry an earlier failure. */
+    GPURT_ERROR_INVALID_ARGUMENT = 3, /* Another client's stream or other object, too. */
+    GPURT_ERROR_INVALID_HANDLE = 4,   /* A gpurt_handle that is freed, foreign or out of range. */
     GPURT_ERROR_INVALID_STATE = 5,
     GPURT_ERROR_COMPILE = 6,
     GPURT_ERROR_LIMIT = 7, /* Beyond what the device or kernel allows. */
@@ -53,7 +54,7 @@ typedef enum gpurt_status {
     GPURT_ERROR_INTERNAL = 15
 } gpurt_status;
 
-GPURT_API const char *gpurt_version(void);
+GPURT_API const char *gpurt_version(void); /* Such as "1.0.0". */
 GPURT_API const char *gpurt_status_name(gpurt_status status);
 
 /* Describes this thread's latest status other than OK and NOT_READY, and stays
@@ -91,7 +92,7 @@ typedef struct gpurt_client_desc {
     /* Default: $GPURT_CACHE_DIR, else the user's cache folder. "" disables. */
     const char *cache_dir;
     size_t memory_limit;  /* Bytes reserved per device. Default: no limit. */
-    uint32_t max_streams; /* Device queues that the streams share. */
+    uint32_t max_streams; /* Queues for each device and priority. Default: 16. */
     uint32_t budget_ms;   /* For launches that set none. Default: no budget. */
     /* Also fail on bytes that an OUT argument left unwritten, and on bytes that
      * nothing has written. Slower. 1: on. -1: off. Default: $GPURT_CHECKED. */
@@ -134,6 +135,7 @@ GPURT_API gpurt_status gpurt_client_create(const gpurt_client_desc *desc, gpurt_
 /* Waits for queued work and frees every allocation. Streams, events, kernels
  * and graphs that remain are then good only for their own `destroy`. */
 GPURT_API void gpurt_client_destroy(gpurt_client *client);
+/* Waits for the work of every stream. */
 GPURT_API gpurt_status gpurt_client_sync(gpurt_client *client);
 GPURT_API gpurt_status gpurt_client_stats(gpurt_client *client, gpurt_stats *out);
 /* Returns cached, unused memory to the devices. */
@@ -159,6 +161,7 @@ typedef struct gpurt_stream_desc {
 GPURT_API gpurt_stream *gpurt_default_stream(gpurt_client *client, uint32_t device);
 /* This thread's stream: device 0's default until set, or once destroyed. */
 GPURT_API gpurt_stream *gpurt_current_stream(gpurt_client *client);
+/* NULL restores that. No call uses the current stream unless it is given it. */
 GPURT_API gpurt_status gpurt_set_current_stream(gpurt_client *client, gpurt_stream *stream);
 
 /* `desc` may be NULL. */
@@ -174,7 +177,8 @@ GPURT_API gpurt_client *gpurt_stream_client(const gpurt_stream *stream);
 GPURT_API uint32_t gpurt_stream_device(const gpurt_stream *stream);
 /* Its CUstream, which other streams may share; NULL on the host device. Your own
  * work on it, or on a wrapped one, keeps its place in the stream: a sync, a read,
- * an event or a wait covers it, though a query does not. The ledger does not see that work. */
+ * an event or a wait covers it, though a query does not. The ledger does not see
+ * that work. */
 GPURT_API gpurt_status gpurt_stream_get_native(gpurt_stream *stream, void **out);
 
 /* Start whatever is held back; ask; wait. They report a lost or stuck device,
@@ -183,8 +187,9 @@ GPURT_API gpurt_status gpurt_stream_flush(gpurt_stream *stream);
 GPURT_API gpurt_status gpurt_stream_query(gpurt_stream *stream);
 GPURT_API gpurt_status gpurt_stream_sync(gpurt_stream *stream);
 
+/* Later work on `stream` comes after what has been queued on `other` so far. */
 GPURT_API gpurt_status gpurt_stream_wait_stream(gpurt_stream *stream, gpurt_stream *other);
-/* Waits for the event's latest record at the time of this call, if any. */
+/* The same for the event's latest record at the time of this call, if any. */
 GPURT_API gpurt_status gpurt_stream_wait_event(gpurt_stream *stream, gpurt_event *event);
 
 enum { GPURT_EVENT_TIMING = 1 };
@@ -230,7 +235,7 @@ GPURT_API gpurt_status gpurt_free(gpurt_handle handle);
 /* A range that leaves `handle` gives one that every call refuses. Used as an
  * output, it taints only the part of the range that lies within `handle`. */
 GPURT_API gpurt_handle gpurt_slice(gpurt_handle handle, size_t offset, size_t size);
-/* Names the allocation in messages and traces. */
+/* Names the allocation in messages and traces. Copies `label`; NULL removes it. */
 GPURT_API gpurt_status gpurt_set_label(gpurt_handle handle, const char *label);
 
 /* Writes the first `size` bytes of `dst`. `src` may be reused on return. */
@@ -269,7 +274,8 @@ typedef struct gpurt_failure {
 /* OK or TAINTED by what is known now. Never waits and calls no driver, so it
  * cannot foresee a fault in work that is still running. */
 GPURT_API gpurt_status gpurt_check(const gpurt_handle *handles, size_t count);
-/* The final answer: waits for the writers first. NOT_READY after `timeout_ms`. */
+/* The final answer: waits for the writers first. NOT_READY after `timeout_ms`,
+ * which may be 0 or GPURT_FOREVER. */
 GPURT_API gpurt_status gpurt_wait(const gpurt_handle *handles, size_t count, uint32_t timeout_ms);
 /* gpurt_check of one handle, with the details. */
 GPURT_API gpurt_status gpurt_explain(gpurt_handle handle, gpurt_failure *out);
@@ -290,7 +296,7 @@ typedef enum gpurt_language { GPURT_LANGUAGE_CUDA = 0, GPURT_LANGUAGE_PTX = 1 } 
 
 typedef struct gpurt_kernel_desc {
     size_t struct_size;
-    const char *source;
+    const char *source;         /* Text that ends in a NUL. */
     const char *name;           /* As in the source: "saxpy", "ops::scale<float>". */
     const char *file_name;      /* Shown in diagnostics; quoted includes start here. */
     const char *const *options; /* For NVRTC: "-DTILE=16", "-I/some/folder". */
@@ -382,6 +388,7 @@ typedef struct gpurt_arg {
     } as;
 } gpurt_arg;
 
+/* gpurt_in(handle), gpurt_f32(0.5f) and so on each make an argument. */
 #define GPURT_DEFINE_ARG(function, tag, type, field) \
     static inline gpurt_arg function(type value) {   \
         gpurt_arg arg = {tag, 0, {{0, 0, 0}}};       \
@@ -418,9 +425,9 @@ typedef struct gpurt_dim3 {
 
 typedef struct gpurt_launch_desc {
     size_t struct_size;
-    gpurt_dim3 grid;  /* x = 0 runs nothing; a zero y or z is an error. */
-    gpurt_dim3 block; /* No zeros. */
-    size_t shared_bytes;
+    gpurt_dim3 grid;     /* x = 0 runs nothing; a zero y or z is an error. */
+    gpurt_dim3 block;    /* No zeros. */
+    size_t shared_bytes; /* Dynamic: for `extern __shared__`. */
     /* Three uint32 on the device that replace `grid`; a zero among them runs
      * nothing. An input like any other. The launch waits for its writer. */
     gpurt_handle grid_from;
@@ -459,7 +466,7 @@ typedef struct gpurt_external_call {
 
 typedef struct gpurt_external_desc {
     size_t struct_size;
-    const char *name;
+    const char *name; /* For messages and traces. */
     /* Runs on the launching thread; if captured, at each replay. It may not
      * queue or wait through gpurt. */
     void (*run)(void *user, gpurt_external_call *call);

@@ -176,8 +176,8 @@ typedef struct gpurt_computation_info {
     uint64_t flops;
     double estimated_ms; /* From the graph and the device's measured rates, or NaN. */
     size_t operations_built, operations_kept, kernel_count;
-    uint32_t arch; /* As in gpurt_device_info. */
-    uint32_t optimized;
+    uint32_t arch;      /* As in gpurt_device_info. */
+    uint32_t optimized; /* 0 with GPURT_COMPUTATION_NO_OPTIMIZE. */
 } gpurt_computation_info;
 
 /* Compiles for the device, and measures its rates, unless that has been done. */
@@ -190,7 +190,7 @@ GPURT_API gpurt_status gpurt_computation_run(gpurt_stream *stream, gpurt_computa
                                              const gpurt_handle *inputs, size_t input_count,
                                              const gpurt_handle *outputs, size_t output_count);
 
-/* One execution. */
+/* What happened in one execution. */
 typedef struct gpurt_execution_info {
     size_t struct_size;
     uint64_t id;      /* Rises from 0 within an engine. */
@@ -198,18 +198,18 @@ typedef struct gpurt_execution_info {
     double elapsed_ms;
     double flops_per_second; /* NaN if it failed, and so is the next. */
     double device_use;       /* The share of that time for which its devices ran it. */
-    size_t memory_bytes;
+    size_t memory_bytes;     /* On all of them. */
     uint32_t attempts;
     uint32_t status; /* A gpurt_status. */
 } gpurt_execution_info;
 
 /* Places it, runs it and waits. A job too large for one device is split along its
  * first axis, if the graph allows. The outputs' types and memory are the caller's
- * to set, and stay as they were unless it succeeds. `task` may be NULL. */
+ * to set, and stay as they were unless it succeeds. `out` may be NULL. */
 GPURT_API gpurt_status gpurt_computation_execute(gpurt_computation *computation,
                                                  const gpurt_tensor *inputs, size_t input_count,
                                                  const gpurt_tensor *outputs, size_t output_count,
-                                                 gpurt_execution_info *task);
+                                                 gpurt_execution_info *out);
 
 /* ---- Placement ---------------------------------------------------------- */
 
@@ -229,13 +229,13 @@ GPURT_API gpurt_status gpurt_engine_get_health(gpurt_engine *engine, uint32_t de
 GPURT_API gpurt_status gpurt_engine_measure_link(gpurt_engine *engine, uint32_t from, uint32_t to,
                                                  double *out_bytes_per_second);
 /* Chooses the devices for a job of this size, a bit for each. */
-GPURT_API gpurt_status gpurt_engine_place(gpurt_engine *engine, size_t bytes, uint64_t *out);
+GPURT_API gpurt_status gpurt_engine_place(gpurt_engine *engine, size_t size, uint64_t *out);
 
 typedef struct gpurt_reservation gpurt_reservation;
 
-/* Allocates `bytes`, spread over these devices: all of them, or nothing. */
-GPURT_API gpurt_status gpurt_reservation_create(gpurt_engine *engine, uint64_t devices,
-                                                size_t bytes, gpurt_reservation **out);
+/* Allocates `size` bytes, spread over these devices: all of them, or nothing. */
+GPURT_API gpurt_status gpurt_reservation_create(gpurt_engine *engine, uint64_t devices, size_t size,
+                                                gpurt_reservation **out);
 /* Its memory on a device, not to be freed; all zeros if it has none there. */
 GPURT_API gpurt_handle gpurt_reservation_handle(const gpurt_reservation *reservation,
                                                 uint32_t device);
@@ -253,7 +253,7 @@ typedef struct gpurt_engine_summary {
     double reservation_rate; /* Of reservations, those that were granted. */
     double recovery_rate;    /* Of executions with a failed attempt, those that succeeded. */
     uint64_t timeouts, faults, out_of_memory, other_errors; /* Failed attempts. */
-    size_t bytes_in_use, peak_bytes;
+    size_t bytes_in_use, peak_bytes_in_use;
 } gpurt_engine_summary;
 
 GPURT_API gpurt_status gpurt_engine_get_summary(gpurt_engine *engine, gpurt_engine_summary *out);
@@ -263,9 +263,9 @@ typedef struct gpurt_memory_event {
     size_t struct_size;
     uint64_t region; /* The same in both events. */
     double time_ms;  /* Since the engine was made. */
-    size_t bytes;
+    size_t size;
     uint32_t device;
-    uint32_t is_release;
+    uint32_t released; /* 0: taken. 1: given back. */
 } gpurt_memory_event;
 
 /* Each of these hands over one item, oldest first; NOT_READY when none is left.

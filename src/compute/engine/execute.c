@@ -13,7 +13,7 @@ typedef struct execution {
     job job;
     demand demand;
     part *parts; /* Room for one on each device. */
-    gpurt_execution_info task;
+    gpurt_execution_info info;
     double busy_ms; /* The mean of the last attempt's parts. */
 } execution;
 
@@ -135,17 +135,17 @@ static gpurt_status attempt(execution *self, const placement *chosen, bool *out_
 
     gpurt_status status = GPURT_OK;
     *out_may_retry = true;
-    self->task.devices = chosen->devices;
-    self->task.memory_bytes = 0;
+    self->info.devices = chosen->devices;
+    self->info.memory_bytes = 0;
     self->busy_ms = 0;
     for (part *each = self->parts; each < self->parts + count; each++) {
-        self->task.memory_bytes += each->memory.event.bytes;
+        self->info.memory_bytes += each->memory.event.size;
         self->busy_ms += each->busy_ms / (double)count;
         if (each->error.status != GPURT_OK) {
             *out_may_retry &= learn_from(&self->demand, each);
             if (status == GPURT_OK) {
                 error_copy(error, &each->error);
-                status = error_prefix(error, "attempt %u, on device %u: ", self->task.attempts,
+                status = error_prefix(error, "attempt %u, on device %u: ", self->info.attempts,
                                       each->device);
             }
         }
@@ -171,10 +171,10 @@ static gpurt_status attempt_until_done(execution *self, error_info *error) {
     placement chosen;
     gpurt_status status = choose_devices(self, &chosen, error);
     if (status != GPURT_OK) return status;
-    for (;; self->task.attempts++) {
+    for (;; self->info.attempts++) {
         bool may_retry = false;
         status = attempt(self, &chosen, &may_retry, error);
-        if (status == GPURT_OK || !may_retry || self->task.attempts == most) return status;
+        if (status == GPURT_OK || !may_retry || self->info.attempts == most) return status;
         if (!place_again(self, &chosen)) return status;
         monitor_failed_attempt(self->engine, status);
     }
@@ -192,17 +192,17 @@ static void deliver(const execution *self, const gpurt_tensor *outputs) {
 }
 
 static void conclude(execution *self, gpurt_status status, uint64_t started_at) {
-    gpurt_execution_info *task = &self->task;
-    task->status = status;
-    task->elapsed_ms = (double)(clock_now_ns() - started_at) / (double)NS_PER_MS;
+    gpurt_execution_info *info = &self->info;
+    info->status = status;
+    info->elapsed_ms = (double)(clock_now_ns() - started_at) / (double)NS_PER_MS;
     if (status == GPURT_OK) {
-        task->flops_per_second = (double)self->whole->program->flops / task->elapsed_ms * 1000;
-        task->device_use = self->busy_ms / task->elapsed_ms;
+        info->flops_per_second = (double)self->whole->program->flops / info->elapsed_ms * 1000;
+        info->device_use = self->busy_ms / info->elapsed_ms;
     } else {
-        task->flops_per_second = task->device_use = NAN;
+        info->flops_per_second = info->device_use = NAN;
         monitor_failed_attempt(self->engine, status);
     }
-    monitor_end_task(self->engine, task);
+    monitor_end_execution(self->engine, info);
     free(self->job.results);
     free(self->job.input_is_split);
     free(self->parts);
@@ -210,20 +210,20 @@ static void conclude(execution *self, gpurt_status status, uint64_t started_at) 
 
 gpurt_status gpurt_computation_execute(gpurt_computation *computation, const gpurt_tensor *inputs,
                                        size_t input_count, const gpurt_tensor *outputs,
-                                       size_t output_count, gpurt_execution_info *task) {
+                                       size_t output_count, gpurt_execution_info *out) {
     if (computation == NULL) return call_fail_null("the computation");
     error_info error = {0};
     execution self = {.engine = computation->engine,
                       .whole = computation->entry,
                       .job = {.computation = computation, .inputs = inputs}};
     /* A bad struct_size is found now, while the outputs are still as they were. */
-    if (task != NULL && sized_write(task, &self.task, sizeof self.task, "gpurt_execution_info",
-                                    &error) != GPURT_OK) {
+    if (out != NULL && sized_write(out, &self.info, sizeof self.info, "gpurt_execution_info",
+                                   &error) != GPURT_OK) {
         return error_publish(&error);
     }
     uint64_t started_at = clock_now_ns();
-    self.task = (gpurt_execution_info){.id = monitor_begin_task(self.engine), .attempts = 1};
-    self.job.is_timed = task != NULL || monitor_wants_sample(self.engine, self.task.id);
+    self.info = (gpurt_execution_info){.id = monitor_begin_execution(self.engine), .attempts = 1};
+    self.job.is_timed = out != NULL || monitor_wants_sample(self.engine, self.info.id);
 
     const tensor_graph *graph = self.whole->graph;
     gpurt_status status =
@@ -237,8 +237,7 @@ gpurt_status gpurt_computation_execute(gpurt_computation *computation, const gpu
     if (status == GPURT_OK) status = attempt_until_done(&self, &error);
     if (status == GPURT_OK) deliver(&self, outputs);
     conclude(&self, status, started_at);
-    if (task != NULL)
-        sized_write(task, &self.task, sizeof self.task, "gpurt_execution_info", &error);
-    if (status != GPURT_OK) error_prefix(&error, "execution %ju: ", (uintmax_t)self.task.id);
+    if (out != NULL) sized_write(out, &self.info, sizeof self.info, "gpurt_execution_info", &error);
+    if (status != GPURT_OK) error_prefix(&error, "execution %ju: ", (uintmax_t)self.info.id);
     return call_end(status, &error);
 }

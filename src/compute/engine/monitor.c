@@ -51,15 +51,15 @@ void monitor_destroy(monitor *monitor) {
 
 /* ---- Executions */
 
-uint64_t monitor_begin_task(gpurt_engine *engine) {
+uint64_t monitor_begin_execution(gpurt_engine *engine) {
     engine_lock(engine);
-    uint64_t id = engine->monitor.next_task++;
+    uint64_t id = engine->monitor.next_id++;
     engine_unlock(engine);
     return id;
 }
 
-bool monitor_wants_sample(const gpurt_engine *engine, uint64_t task_id) {
-    return engine->settings.sample_every != 0 && task_id % engine->settings.sample_every == 0;
+bool monitor_wants_sample(const gpurt_engine *engine, uint64_t id) {
+    return engine->settings.sample_every != 0 && id % engine->settings.sample_every == 0;
 }
 
 void monitor_failed_attempt(gpurt_engine *engine, gpurt_status status) {
@@ -75,14 +75,14 @@ void monitor_failed_attempt(gpurt_engine *engine, gpurt_status status) {
     engine_unlock(engine);
 }
 
-void monitor_end_task(gpurt_engine *engine, const gpurt_execution_info *task) {
+void monitor_end_execution(gpurt_engine *engine, const gpurt_execution_info *info) {
     monitor *monitor = &engine->monitor;
-    bool failed = task->status != GPURT_OK;
+    bool failed = info->status != GPURT_OK;
     engine_lock(engine);
     tally_add(&monitor->failures, failed);
-    if (failed || task->attempts > 1) tally_add(&monitor->recoveries, !failed);
-    monitor->total_ms += task->elapsed_ms;
-    if (monitor_wants_sample(engine, task->id)) ring_add(&monitor->samples, task);
+    if (failed || info->attempts > 1) tally_add(&monitor->recoveries, !failed);
+    monitor->total_ms += info->elapsed_ms;
+    if (monitor_wants_sample(engine, info->id)) ring_add(&monitor->samples, info);
     engine_unlock(engine);
 }
 
@@ -107,7 +107,7 @@ gpurt_status gpurt_engine_get_summary(gpurt_engine *engine, gpurt_engine_summary
         .out_of_memory = monitor->out_of_memory,
         .other_errors = monitor->other_errors,
         .bytes_in_use = monitor->bytes_in_use,
-        .peak_bytes = monitor->peak_bytes,
+        .peak_bytes_in_use = monitor->peak_bytes_in_use,
     };
     engine_unlock(engine);
     error_info error = {0};
@@ -143,13 +143,13 @@ static bool profile_add(monitor *monitor, region *region, uint32_t device, size_
         return false;
     }
     region->event =
-        (gpurt_memory_event){.region = ++monitor->regions_made, .bytes = bytes, .device = device};
+        (gpurt_memory_event){.region = ++monitor->regions_made, .size = bytes, .device = device};
     add_event(monitor, &region->event);
     list_append(&monitor->regions, &region->link);
     monitor->region_count++;
     monitor->bytes_in_use += bytes;
-    if (monitor->bytes_in_use > monitor->peak_bytes) {
-        monitor->peak_bytes = monitor->bytes_in_use;
+    if (monitor->bytes_in_use > monitor->peak_bytes_in_use) {
+        monitor->peak_bytes_in_use = monitor->bytes_in_use;
         monitor->is_at_peak = true;
     }
     return true;
@@ -159,8 +159,8 @@ static void profile_remove(monitor *monitor, region *region) {
     snapshot_peak(monitor);
     list_remove(&region->link);
     monitor->region_count--;
-    monitor->bytes_in_use -= region->event.bytes;
-    region->event.is_release = 1;
+    monitor->bytes_in_use -= region->event.size;
+    region->event.released = 1;
     add_event(monitor, &region->event);
 }
 

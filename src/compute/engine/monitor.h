@@ -31,14 +31,14 @@ typedef struct region {
 } region;
 
 typedef struct monitor {
-    uint64_t started_at, next_task;
+    uint64_t started_at, next_id;
     tally failures, cache_hits, reservations, recoveries;
     uint64_t timeouts, faults, out_of_memory, other_errors;
     double total_ms;
     ring samples, events;
 
     list_link regions;
-    size_t region_count, bytes_in_use, peak_bytes;
+    size_t region_count, bytes_in_use, peak_bytes_in_use;
     uint64_t regions_made;
     bool is_at_peak; /* `regions` is what was live at the peak, and `at_peak` is out of date. */
     gpurt_memory_event *at_peak;
@@ -51,10 +51,10 @@ void monitor_destroy(monitor *monitor);
 
 /* The rest take the engine's lock. */
 
-uint64_t monitor_begin_task(gpurt_engine *engine);
-bool monitor_wants_sample(const gpurt_engine *engine, uint64_t task_id);
+uint64_t monitor_begin_execution(gpurt_engine *engine);
+bool monitor_wants_sample(const gpurt_engine *engine, uint64_t id);
 void monitor_failed_attempt(gpurt_engine *engine, gpurt_status status);
-void monitor_end_task(gpurt_engine *engine, const gpurt_execution_info *task);
+void monitor_end_execution(gpurt_engine *engine, const gpurt_execution_info *info);
 
 /* Allocates `size` bytes, and enters them in the profile with `unseen` more: those that a program
  * allocates for itself meanwhile. The region must be closed even if this fails. */

@@ -153,11 +153,11 @@ void place_finish(gpurt_engine *engine, uint32_t device, gpurt_status outcome) {
     engine_unlock(engine);
 }
 
-gpurt_status gpurt_engine_place(gpurt_engine *engine, size_t bytes, uint64_t *out) {
+gpurt_status gpurt_engine_place(gpurt_engine *engine, size_t size, uint64_t *out) {
     if (out == NULL) return call_fail_null("`out`");
     *out = 0;
     error_info error = {0};
-    demand demand = {.bytes = bytes, .rows = bytes, .row_bytes = 1};
+    demand demand = {.bytes = size, .rows = size, .row_bytes = 1};
     placement chosen;
     gpurt_status status = engine_check(engine, 0, &error);
     if (status == GPURT_OK) status = place(engine, &demand, &chosen, &error);

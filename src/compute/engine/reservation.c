@@ -62,13 +62,13 @@ static gpurt_status reserve(gpurt_engine *engine, uint64_t devices, size_t bytes
     return status;
 }
 
-gpurt_status gpurt_reservation_create(gpurt_engine *engine, uint64_t devices, size_t bytes,
+gpurt_status gpurt_reservation_create(gpurt_engine *engine, uint64_t devices, size_t size,
                                       gpurt_reservation **out) {
     if (out == NULL) return call_fail_null("`out`");
     *out = NULL;
     if (engine == NULL) return call_fail_null("the engine");
     error_info error = {0};
-    gpurt_status status = reserve(engine, devices, bytes, out, &error);
+    gpurt_status status = reserve(engine, devices, size, out, &error);
     engine_lock(engine);
     tally_add(&engine->monitor.reservations, status == GPURT_OK);
     engine_unlock(engine);

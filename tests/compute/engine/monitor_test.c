@@ -60,9 +60,9 @@ DEVICE_TEST(c13_eight_executions_leave_no_memory_in_use_and_are_all_recorded) {
     gpurt_engine *engine = open_engine(f, (gpurt_engine_desc){.policy = GPURT_POLICY_ROUND_ROBIN});
     double total_ms = 0;
     for (unsigned i = 0; i < 8; i++) {
-        gpurt_execution_info task = execute_once(f, engine, ADD_ROW, FEW_ROWS, GPURT_OK);
-        assert_int_equal(task.devices, 1U << i % DEVICES);
-        total_ms += task.elapsed_ms;
+        gpurt_execution_info info = execute_once(f, engine, ADD_ROW, FEW_ROWS, GPURT_OK);
+        assert_int_equal(info.devices, 1U << i % DEVICES);
+        total_ms += info.elapsed_ms;
     }
     gpurt_engine_summary summary = summary_of(engine);
     assert_int_equal(summary.executions, 8);
@@ -74,11 +74,11 @@ DEVICE_TEST(c13_eight_executions_leave_no_memory_in_use_and_are_all_recorded) {
 }
 
 static void assert_event(gpurt_memory_event event, uint64_t region, uint32_t device, size_t bytes,
-                         bool is_release) {
+                         bool released) {
     assert_int_equal(event.region, region);
     assert_int_equal(event.device, device);
-    assert_int_equal(event.bytes, bytes);
-    assert_int_equal(event.is_release, is_release);
+    assert_int_equal(event.size, bytes);
+    assert_int_equal(event.released, released);
 }
 
 static gpurt_memory_event next_event(gpurt_engine *engine) {
@@ -110,7 +110,7 @@ DEVICE_TEST(c14_the_profile_has_matching_events_a_peak_and_its_regions) {
     assert_event(next_event(engine), 4, 1, 300, true);
     assert_status(gpurt_engine_take_memory_event(engine, &event), GPURT_NOT_READY);
 
-    assert_int_equal(summary_of(engine).peak_bytes, 200 + used);
+    assert_int_equal(summary_of(engine).peak_bytes_in_use, 200 + used);
     assert_ok(gpurt_engine_get_peak_region(engine, 0, &event));
     assert_event(event, 2, 2, 200, false);
     assert_ok(gpurt_engine_get_peak_region(engine, 1, &event));
@@ -140,7 +140,7 @@ static void assert_samples(fixture *f, uint32_t every, uint64_t expected) {
         assert_ok(gpurt_engine_take_sample(engine, &sample));
         assert_int_equal(sample.id, i * every);
         assert_int_equal(sample.devices, 0x1);
-        assert_int_equal(sample.memory_bytes, summary_of(engine).peak_bytes);
+        assert_int_equal(sample.memory_bytes, summary_of(engine).peak_bytes_in_use);
         assert_true(sample.device_use > 0 && sample.device_use <= 1);
         double flops = sample.flops_per_second * sample.elapsed_ms / 1000;
         assert_int_equal(lround(flops), FEW_ROWS * COLUMNS);

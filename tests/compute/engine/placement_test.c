@@ -53,10 +53,10 @@ DEVICE_TEST(c09_a_job_takes_as_few_devices_as_it_fits_on) {
 DEVICE_TEST(c09_a_job_too_large_for_one_device_is_split_along_its_first_axis) {
     gpurt_engine *engine = open_engine(f, (gpurt_engine_desc){0});
     assert_int_equal(execute_once(f, engine, ADD_ROW, QUARTER_ROWS, GPURT_OK).devices, 0x1);
-    gpurt_execution_info task = execute_once(f, engine, ADD_ROW, TOO_MANY_ROWS, GPURT_OK);
-    assert_int_equal(task.devices, 0x3);
-    assert_int_equal(task.attempts, 1);
-    assert_int_equal(summary_of(engine).peak_bytes, task.memory_bytes);
+    gpurt_execution_info info = execute_once(f, engine, ADD_ROW, TOO_MANY_ROWS, GPURT_OK);
+    assert_int_equal(info.devices, 0x3);
+    assert_int_equal(info.attempts, 1);
+    assert_int_equal(summary_of(engine).peak_bytes_in_use, info.memory_bytes);
 
     gpurt_reservation *most = reserve(engine, 0x1, CAPACITY - CAPACITY / 8);
     assert_int_equal(execute_once(f, engine, ADD_ROW, TOO_MANY_ROWS, GPURT_OK).devices, 0x7);
@@ -71,7 +71,7 @@ DEVICE_TEST(c09_a_job_that_cannot_be_split_or_fits_nowhere_is_refused_with_the_r
     assert_contains(gpurt_error_message(), "rows");
     execute_once(f, engine, ADD_ROW, (size_t)4 * TOO_MANY_ROWS, GPURT_ERROR_OUT_OF_MEMORY);
     assert_contains(gpurt_error_message(), "free in all");
-    assert_int_equal(summary_of(engine).peak_bytes, 0);
+    assert_int_equal(summary_of(engine).peak_bytes_in_use, 0);
     gpurt_engine_destroy(engine);
 }
 
@@ -135,7 +135,7 @@ DEVICE_TEST(c10_round_robin_starts_at_the_first_and_ignores_load) {
         assert_int_equal(placed(engine, 1), 1U << turn % DEVICES);
     }
     finish_held(engine, &held);
-    assert_int_equal(held.job.task.devices, 0x1);
+    assert_int_equal(held.job.info.devices, 0x1);
     gpurt_engine_destroy(engine);
 }
 

@@ -70,7 +70,7 @@ job new_job(fixture *f, gpurt_engine *engine, job_kind kind, size_t rows) {
         second.dims[0] = 32768;
     }
     job made = {.inputs = {new_ramp(f, first, 0, 1), new_ramp(f, second, 1, 2)},
-                .task = {.struct_size = sizeof made.task}};
+                .info = {.struct_size = sizeof made.info}};
     gpurt_builder *builder = NULL;
     assert_ok(gpurt_builder_create(&builder));
     gpurt_value value = build(builder, kind, made.inputs);
@@ -82,7 +82,7 @@ job new_job(fixture *f, gpurt_engine *engine, job_kind kind, size_t rows) {
 }
 
 gpurt_status execute(job *job) {
-    return gpurt_computation_execute(job->computation, job->inputs, 2, &job->output, 1, &job->task);
+    return gpurt_computation_execute(job->computation, job->inputs, 2, &job->output, 1, &job->info);
 }
 
 static bool output_is_ramp(const job *job, float first, float step, float column_step) {
@@ -105,14 +105,14 @@ gpurt_execution_info execute_once(fixture *f, gpurt_engine *engine, job_kind kin
                                   gpurt_status expected) {
     job once = new_job(f, engine, kind, rows);
     assert_status(execute(&once), expected);
-    assert_int_equal(once.task.status, expected);
+    assert_int_equal(once.info.status, expected);
     if (expected != GPURT_OK) assert_true(is_untouched(&once));
     if (expected == GPURT_OK && kind == ADD_ROW) assert_true(has_added_row(&once));
     gpurt_computation_destroy(once.computation);
     /* CUDA cannot stop a kernel that has overrun. */
     while (expected == GPURT_ERROR_TIMEOUT && gpurt_client_sync(f->client) == expected)
         usleep(1000);
-    return once.task;
+    return once.info;
 }
 
 gpurt_engine_summary summary_of(gpurt_engine *engine) {

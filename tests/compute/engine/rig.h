@@ -30,7 +30,7 @@ typedef enum job_kind {
 typedef struct job {
     gpurt_computation *computation;
     gpurt_tensor inputs[2], output;
-    gpurt_execution_info task;
+    gpurt_execution_info info;
 } job;
 #define UNTOUCHED (-1.0F)
 
