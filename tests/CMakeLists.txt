@@ -19,7 +19,7 @@ foreach(name malloc calloc realloc aligned_alloc posix_memalign strdup strndup m
 endforeach()
 
 foreach(folder double harness base ptx jit native device cuda host
-               conformance concurrency model faults instructions kernels forms fuzz)
+               conformance concurrency model faults instructions kernels forms fuzz manual)
   add_subdirectory(${folder})
 endforeach()
 if(GPURT_BUILD_COMPUTE)

@@ -1,0 +1,3 @@
+/* Compiled with -Werror=padded. */
+#include <gpurt.h>
+#include <gpurt_compute.h>
