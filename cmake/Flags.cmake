@@ -2,6 +2,8 @@
 set(CMAKE_C_STANDARD 11)
 set(CMAKE_C_STANDARD_REQUIRED ON)
 set(CMAKE_C_EXTENSIONS OFF)
+set(CMAKE_CXX_STANDARD 17)
+set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_C_VISIBILITY_PRESET hidden)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 # Files repeat each other's static names.
@@ -13,7 +15,8 @@ endif()
 add_compile_definitions(_GNU_SOURCE)
 add_compile_options(-Wall -Wextra -Wformat=2 -Wundef -Wvla
                     "$<$<COMPILE_LANGUAGE:C>:-Wstrict-prototypes;-Wmissing-prototypes>")
-add_compile_options("$<$<C_COMPILER_ID:GNU>:-Wshadow=local>")
+add_compile_options("$<$<COMPILE_LANG_AND_ID:C,GNU>:-Wshadow=local>"
+                    "$<$<COMPILE_LANGUAGE:CXX>:-Wshadow;-Wconversion>")
 if(GPURT_WERROR)
   add_compile_options(-Werror)
 endif()

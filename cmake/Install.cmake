@@ -36,7 +36,7 @@ function(gpurt_install_library target component)
   gpurt_describe_for_pkg_config(${target})
 endfunction()
 
-gpurt_install_library(gpurt runtime gpurt.h)
+gpurt_install_library(gpurt runtime gpurt.h gpurt.hpp)
 if(GPURT_BUILD_COMPUTE)
   gpurt_install_library(gpurt_compute compute gpurt_compute.h)
 endif()

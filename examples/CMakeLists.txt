@@ -13,6 +13,12 @@ foreach(name IN LISTS portable_examples)
   target_link_libraries(example_${name} PRIVATE gpurt::gpurt m)
 endforeach()
 
+if(CMAKE_CXX_COMPILER_LOADED)
+  add_executable(example_saxpy saxpy.cpp)
+  target_link_libraries(example_saxpy PRIVATE gpurt::gpurt)
+  list(APPEND portable_examples saxpy)
+endif()
+
 if(GPURT_BUILD_COMPUTE)
   add_executable(example_adam adam.c)
   target_link_libraries(example_adam PRIVATE gpurt::compute m)

@@ -3,6 +3,7 @@
 
 install_build_tools() {
     need gcc command -v "${CC:-cc}"
+    need g++ command -v "${CXX:-c++}"
     need libc6-dev has_header stdio.h
     need cmake command -v cmake
     need ninja-build command -v ninja

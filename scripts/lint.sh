@@ -14,17 +14,17 @@ llvm_tool() {
 }
 
 check_format() {
-    sources -name '*.[ch]' -o -name '*.cpp' | xargs -0 "$(llvm_tool clang-format)" --dry-run --Werror
+    sources -name '*.[ch]' -o -name '*.[ch]pp' | xargs -0 "$(llvm_tool clang-format)" --dry-run --Werror
 }
 
-# Every C file that the build compiles, less those it generates.
+# Every C and C++ file that the build compiles, less those it generates.
 check_tidy() {
     local file
     while IFS= read -rd '' file; do
         if grep -qF "\"file\": \"$root/${file#./}\"" "${build:?}/compile_commands.json"; then
             printf '%s\0' "$file"
         fi
-    done < <(sources -name '*.c') |
+    done < <(sources -name '*.c' -o -name '*.cpp') |
         xargs -0 -n 4 -P "$(nproc)" "$(llvm_tool clang-tidy)" -p "$build" --quiet \
             --extra-arg=-Wno-unknown-warning-option --extra-arg=-fno-caret-diagnostics
 }

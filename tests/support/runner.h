@@ -43,7 +43,7 @@ void test_register(test_case *test);
 const char *test_name(void);
 
 /* Ends the process with the status that ctest shows as skipped. */
-_Noreturn void test_skip(const char *reason);
+__attribute__((noreturn)) void test_skip(const char *reason);
 
 /* Fails unless `text` holds `part`, and prints both. */
 #define assert_contains(text, part) test_assert_contains(text, part, __FILE__, __LINE__)
