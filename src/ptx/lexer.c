@@ -38,20 +38,30 @@ static bool skip_block_comment(ptx_lexer *lexer) {
     return true;
 }
 
-/* False at a comment that never ends. */
-static bool skip_blanks(ptx_lexer *lexer) {
+/* A driver may not take CR for a line's end, and both must see the same code. With no LF to come,
+ * such a comment would swallow the file unnoticed. */
+static bool skip_line_comment(ptx_lexer *lexer) {
+    size_t left = (size_t)(lexer->end - lexer->at);
+    const char *newline = memchr(lexer->at, '\n', left);
+    if (newline == NULL && memchr(lexer->at, '\r', left - 1) != NULL) return false;
+    lexer->at = newline ? newline : lexer->end;
+    return true;
+}
+
+/* Returns what is wrong with a comment, or NULL. */
+static const char *skip_blanks(ptx_lexer *lexer) {
     for (;;) {
         char c = peek(lexer, 0);
         if (c == ' ' || (c >= '\t' && c <= '\r')) {
             lexer->line += c == '\n';
             lexer->at++;
         } else if (c == '/' && peek(lexer, 1) == '/') {
-            const char *newline = memchr(lexer->at, '\n', (size_t)(lexer->end - lexer->at));
-            lexer->at = newline ? newline : lexer->end;
+            if (!skip_line_comment(lexer))
+                return "lines that end in CR alone: save the file with LF or CRLF";
         } else if (c == '/' && peek(lexer, 1) == '*') {
-            if (!skip_block_comment(lexer)) return false;
+            if (!skip_block_comment(lexer)) return "a comment that never ends";
         } else {
-            return true;
+            return NULL;
         }
     }
 }
@@ -183,9 +193,9 @@ ptx_lexer ptx_lexer_start(const char *text, size_t size) {
 }
 
 ptx_token ptx_lexer_next(ptx_lexer *lexer) {
-    bool closed = skip_blanks(lexer);
+    const char *problem = skip_blanks(lexer);
     ptx_token token = {.text = lexer->at, .line = lexer->line};
-    token.kind = closed ? scan(lexer, &token) : invalid(&token, "a comment that never ends");
+    token.kind = problem == NULL ? scan(lexer, &token) : invalid(&token, problem);
     token.size = (size_t)(lexer->at - token.text);
     return token;
 }

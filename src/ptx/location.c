@@ -44,6 +44,8 @@ bool ptx_parse_loc(ptx_parser *p) {
     if (!ptx_accept(p, ",")) {
         p->place.outer = p->place.inner;
         here->note = NULL;
+        if (p->function != PTX_NONE && p->links.items[p->function].first_line.file == NULL)
+            p->links.items[p->function].first_line = p->place.inner;
         return true;
     }
 

@@ -84,7 +84,8 @@ static void link_operands(ptx_parser *p, const ptx_operand *operands, uint32_t c
 }
 
 static void link_function(ptx_parser *p, size_t index) {
-    const ptx_function *function = &p->functions.items[index];
+    ptx_function *function = &p->functions.items[index];
+    function->location = ptx_location_of(p->links.items[index].first_line);
     for (uint32_t i = 0; i < function->body_size; i++) {
         ptx_instruction *instruction = (ptx_instruction *)&function->body[i];
         source_place place = p->places.items[p->links.items[index].first_place + i];

@@ -134,6 +134,7 @@ typedef struct ptx_function {
     uint32_t body_size;
     uint32_t max_threads;         /* The product of `.maxntid`, or 0. */
     uint32_t required_threads[3]; /* `.reqntid`, or zeros. */
+    ptx_location location;        /* Its first `.loc`: from NVRTC, the line that holds its name. */
 } ptx_function;
 
 typedef struct ptx_module {

@@ -40,6 +40,7 @@ typedef struct label_use {
 /* What the end of the parse needs to know of a function. */
 typedef struct function_link {
     size_t first_place;
+    source_line first_line;
     uint32_t alias_of; /* Itself, usually. */
 } function_link;
 

@@ -164,6 +164,7 @@ TEST(bad_syntax_is_refused_with_its_line_and_reason) {
         {KERNEL("use 1 / 0;"), "divided by zero"},
         {KERNEL("use {{1}};"), "expected a value, but found `{`"},
         {KERNEL("/* ret;"), "a comment that never ends"},
+        {"// Made by a tool\r.version 8.0\r", "lines that end in CR alone"},
         {KERNEL("") ".entry k() {}", "`k` is defined twice"},
         {PTX_HEADER ".func f(); .func f(.param .b8 a) {}", "does not match"},
         {PTX_HEADER ".global .u8 a[1] = {1, 2};", "more initial values"},
@@ -200,6 +201,8 @@ TEST(inlined_code_has_its_own_line_and_the_kernels) {
         const ptx_function *kernel = kernel_named(module, "plain");
         assert_int_equal(module->arch, archs[i]);
         assert_int_equal(kernel->max_threads, 96);
+        assert_contains(kernel->location.file, "my kernels.cu");
+        assert_int_equal(kernel->location.line, 11);
         const ptx_instruction *in = kernel->body, *last = in + kernel->body_size - 1;
         while (in < last && strcmp(in->opcode, "pmevent") != 0) in++;
         assert_contains(in->location.file, "my kernels.cu");
