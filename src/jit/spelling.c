@@ -30,10 +30,23 @@ static const char *replacement(const char *start, const char *at, const char *en
     }
 }
 
+const char *wide_encoding(const char *bytes, size_t size) {
+    const char *end = bytes + size;
+    if (size >= 4 &&
+        (memcmp(bytes, "\xFF\xFE\0\0", 4) == 0 || memcmp(bytes, "\0\0\xFE\xFF", 4) == 0))
+        return "UTF-32";
+    if (starts_with(bytes, end, "\xFF\xFE") || starts_with(bytes, end, "\xFE\xFF")) return "UTF-16";
+    /* With no BOM, source still starts with ASCII, so every other byte is a NUL. */
+    bool alternates = size >= 4;
+    for (size_t i = 1; alternates && i < 4; i++) alternates = !bytes[i] != !bytes[i - 1];
+    return alternates ? "UTF-16" : NULL;
+}
+
 void spell_source(text_buffer *out, const char *bytes, size_t size) {
     const char *end = bytes + size;
-    if (starts_with(bytes, end, "\xFF\xFE") || starts_with(bytes, end, "\xFE\xFF")) {
-        text_add(out, "#error this file is UTF-16: save it as UTF-8\n");
+    const char *encoding = wide_encoding(bytes, size);
+    if (encoding != NULL) {
+        text_printf(out, "#error this file is %s: save it as UTF-8\n", encoding);
         return;
     }
     if (size > 0 && end[-1] == DOS_END_OF_FILE) end--;

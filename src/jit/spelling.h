@@ -4,6 +4,8 @@
 
 #include "base/text.h"
 
+/* "UTF-16" or "UTF-32", which NVRTC cannot read, or else NULL. */
+const char *wide_encoding(const char *bytes, size_t size);
 /* Adds `bytes` as whole lines that end in LF. Every line keeps its number. */
 void spell_source(text_buffer *out, const char *bytes, size_t size);
 /* Adds `path` as it is written between quotes, in C++ and in PTX. */

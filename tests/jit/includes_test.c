@@ -61,6 +61,8 @@ TEST(files_compile_as_people_save_them) {
     expect_error(COMPILE("__device__\xC2\xA0int x;"), GPURT_ERROR_COMPILE, "no-break spaces");
     write_bytes("wide.h", "\xFF\xFE/\0/\0", 6);
     expect_error(COMPILE("#include \"wide.h\"", "k.cu"), GPURT_ERROR_COMPILE, "save it as UTF-8");
+    write_bytes("wide.h", "\0/\0/", 4);
+    expect_error(COMPILE("#include \"wide.h\"", "k.cu"), GPURT_ERROR_COMPILE, "is UTF-16");
 }
 
 TEST(an_edit_anywhere_among_the_headers_is_noticed) {
