@@ -127,12 +127,19 @@ static bool try_active_environments(search *search) {
            try_environment(search, secure_getenv("CONDA_PREFIX"));
 }
 
-/* Beside this library, or beside the Python package that holds it. */
-static bool try_own_installation(search *search) {
+/* The loader knows a program only by the name that it was started with. */
+static bool find_own_file(char path[PATH_MAX]) {
     Dl_info self;
+    if (dladdr(releases, &self) == 0) return false;
+    if (strcmp(self.dli_fname, program_invocation_name) == 0)
+        return realpath("/proc/self/exe", path) != NULL;
+    return self.dli_fname[0] == '/' && path_format(path, "%s", self.dli_fname);
+}
+
+/* Beside this library, or beside the Python package or the `bin` folder that holds it. */
+static bool try_own_installation(search *search) {
     char path[PATH_MAX];
-    return dladdr(releases, &self) != 0 && self.dli_fname[0] == '/' &&
-           path_format(path, "%s", self.dli_fname) && go_up(path) &&
+    return find_own_file(path) && go_up(path) &&
            (try_folder(search, path, ".") || (go_up(path) && try_root(search, path)));
 }
 
