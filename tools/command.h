@@ -14,7 +14,7 @@ typedef struct command {
     int (*run)(int argc, char **argv);
 } command;
 
-extern const command info_command, cache_command;
+extern const command info_command, inspect_command, cache_command;
 
 /* `about` is NULL for the program itself. Returns EXIT_USAGE. */
 int usage_error(const command *about, const char *format, ...) PRINTF_LIKE(2, 3);

@@ -194,24 +194,42 @@ static int print_verdict(uint32_t working, uint32_t count) {
     return EXIT_FAILURE;
 }
 
+/* With no cache, since a cached kernel would hide a compiler that has broken since. If the client
+ * that a program would get cannot be made, this says why, and makes the nearest that can. */
+static gpurt_client *open_client(error_info *refusal) {
+    static const char *const stand_ins[] = {"cuda", "host"};
+    gpurt_client_desc desc = {.struct_size = sizeof desc, .cache_dir = ""};
+    gpurt_client *client;
+    gpurt_status status = gpurt_client_create(&desc, &client);
+    if (status != GPURT_OK) error_format(refusal, status, "%s", gpurt_error_message());
+    desc.checked = -1;
+    for (size_t i = 0; i < COUNT_OF(stand_ins) && client == NULL; i++) {
+        desc.devices = stand_ins[i];
+        gpurt_client_create(&desc, &client);
+    }
+    return client;
+}
+
 static int run(int argc, char **argv) {
     if (argc > 1) return usage_error(&info_command, "`info` takes no arguments, not `%s`", argv[1]);
     print_row("gpurt", "%s", gpurt_version());
     print_settings();
     print_driver();
 
-    /* A cached kernel would hide a compiler that has broken since. */
-    gpurt_client_desc desc = {.struct_size = sizeof desc, .cache_dir = ""};
-    gpurt_client *client;
-    gpurt_client_create(&desc, &client);
+    error_info refusal = {0}, error = {0};
+    gpurt_client *client = open_client(&refusal);
     print_nvrtc(client);
     print_c_compiler();
-    error_info error = {0};
     if (print_cache(&error) != GPURT_OK) print_problem("cache", &error);
 
-    if (client == NULL) print_row("devices", "none: %s", gpurt_error_message());
-    int status = print_verdict(print_devices(client), gpurt_device_count(client));
+    bool is_refused = refusal.status != GPURT_OK;
+    if (is_refused)
+        print_row("devices", "none: %s%s", error_text(&refusal),
+                  client != NULL ? "\nwith other settings there would be:" : "");
+    uint32_t working = print_devices(client);
+    int status = print_verdict(is_refused ? 0 : working, gpurt_device_count(client));
     gpurt_client_destroy(client);
+    error_clear(&refusal);
     return status;
 }
 

@@ -1,19 +1,22 @@
 #include <errno.h>
+#include <fcntl.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "command.h"
 #include "gpurt.h"
 #include "output.h"
 
-static const command *const commands[] = {&info_command, &cache_command};
+static const command *const commands[] = {&info_command, &inspect_command, &cache_command};
 
 static const char help[] =
     "usage: gpurt COMMAND [ARGUMENT...]\n"
     "\n"
     "  info           Show what gpurt finds here, and whether a kernel runs.\n"
+    "  inspect FILE   Compile a file, and show its kernels and what they read and write.\n"
     "  cache [clear]  Show the cache of compiled kernels, or empty it.\n"
     "\n"
     "  -h, --help     Show this, or after a command, its own help.\n"
@@ -69,7 +72,15 @@ static int dispatch(int argc, char **argv) {
     return usage_error(NULL, "`%s` is not a command", name);
 }
 
+/* Or the next file opened would take its place, and be written to. */
+static void fill_closed_streams(void) {
+    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++) {
+        if (fcntl(fd, F_GETFD) < 0) open("/dev/null", O_RDONLY);
+    }
+}
+
 int main(int argc, char **argv) {
+    fill_closed_streams();
     int status = dispatch(argc - 1, argv + 1);
     errno = 0;
     if (fflush(stdout) == 0 && !ferror(stdout)) return status;

@@ -2,11 +2,6 @@
 
 #include <string.h>
 
-/* Empty at the end of the text. */
-typedef struct token {
-    const char *start, *end;
-} token;
-
 static const char *past_splices(const char *at) {
     while (at[0] == '\\' && at[1] == '\n') at += 2;
     return at;
@@ -24,7 +19,7 @@ static bool is_word_part(char c) {
     return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || is_digit(c) || c == '_';
 }
 
-static bool token_is(token token, const char *spelling) {
+bool token_is(token token, const char *spelling) {
     const char *at = token.start;
     for (; at < token.end && *at == *spelling; at = step(at)) spelling++;
     return at == token.end && *spelling == '\0';
@@ -82,7 +77,7 @@ static const char *past_word(const char *start) {
     return raw ? past_raw_string(at) : at;
 }
 
-static token token_at(const char *at) {
+token token_at(const char *at) {
     at = past_blanks(at);
     if (*at == '"' || *at == '\'') return (token){at, past_literal(at)};
     if (is_word_part(*at)) return (token){at, past_word(at)};

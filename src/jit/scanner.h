@@ -6,6 +6,15 @@
 #include <limits.h>
 #include <stdbool.h>
 
+/* A word, a literal, a line's end or one other character. Empty at the end of the text. */
+typedef struct token {
+    const char *start, *end;
+} token;
+
+/* The first at or after `at`. */
+token token_at(const char *at);
+bool token_is(token token, const char *spelling);
+
 typedef struct include_site {
     enum { SITE_QUOTED, SITE_ANGLED, SITE_COMPUTED } form;
     bool is_test; /* __has_include, not a directive. */

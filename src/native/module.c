@@ -224,6 +224,21 @@ gpurt_status native_kernel_load(native_module *module, const ptx_function *funct
     return status;
 }
 
+gpurt_status native_kernel_examine(const ptx_module *ptx, const ptx_function *function,
+                                   uint32_t *shared_bytes, uint32_t *local_bytes,
+                                   error_info *error) {
+    variables variables = {0};
+    program program = {0};
+    gpurt_status status = variables_create(ptx, &variables, error);
+    if (status == GPURT_OK)
+        status = program_build(ptx, function, variables.offsets, &program, error);
+    *shared_bytes = program.shared_bytes - program.reserved_bytes;
+    *local_bytes = program.declared_local_bytes;
+    program_free(&program);
+    variables_destroy(&variables);
+    return status;
+}
+
 uint32_t native_kernel_shared_bytes(const native_kernel *kernel) {
     return kernel->code->shared_bytes - kernel->code->reserved_bytes;
 }

@@ -50,6 +50,12 @@ uint32_t native_kernel_shared_bytes(const native_kernel *kernel); /* Static. */
 uint32_t native_kernel_local_bytes(const native_kernel *kernel);
 native_form native_kernel_form(const native_kernel *kernel);
 
+/* What loading the kernel would say of it, found without a C compiler. The sizes are set for
+ * GPURT_ERROR_UNSUPPORTED too. */
+gpurt_status native_kernel_examine(const ptx_module *ptx, const ptx_function *function,
+                                   uint32_t *shared_bytes, uint32_t *local_bytes,
+                                   error_info *error);
+
 /* The states of a shadow byte. Loading an UNWRITTEN byte is a fault. */
 enum { NATIVE_BYTE_UNWRITTEN, NATIVE_BYTE_VALID, NATIVE_BYTE_STORED };
 
