@@ -38,14 +38,19 @@ static void note_kind(token word, declared_param *param) {
     if (is_one_of(word, "*[")) param->kind = DECLARED_POINTER;
 }
 
-/* Moves `*at` from the mark before a parameter to the one after it. False for a directive or a
- * pack, behind which the text and the compiled parameters need not line up. */
+/* Behind a directive or a pack, the text and the compiled parameters need not line up. */
+static bool belongs_in_plain_list(token word) {
+    return *word.start != '\0' && !is_one_of(word, "#;") && strncmp(word.start, "...", 3) != 0;
+}
+
+/* Moves `*at` from the mark before a parameter to the one after it. False if it is not plain, as
+ * when a comparison unbalances the brackets. */
 static bool read_param(token *at, arena *storage, declared_param *out) {
     text_buffer text = {0};
     int depth = 0;
     bool has_default = false;
     for (token before = *at; *at = token_after(before), true; before = *at) {
-        if (*at->start == '\0' || *at->start == '#' || strncmp(at->start, "...", 3) == 0) break;
+        if (depth < 0 || !belongs_in_plain_list(*at)) break;
         if (depth == 0 && is_one_of(*at, ",)")) {
             if (text.size > 0 && !text.failed)
                 out->text = arena_string(storage, text.data, text.size);

@@ -88,6 +88,7 @@ TEST(inspect_quotes_a_declaration_only_where_it_is_plain) {
                "__global__ void macro(TWO) {}\n"
                "__global__ void twin(int x) {} __global__ void twin(float y) {}\n"
                "__global__ void chosen(\n#if 0\nfloat no\n#else\nint yes\n#endif\n) {}\n"
+               "__global__ void odd(bool a = 1 > 0, int b = 0) { min(b, b); }\n"
                "template <class... T> __global__ void pack(T... all) {}\n"
                "template __global__ void pack<int>(int);\n");
     assert_contains(printed, " 0 pair<1, 2> p 4 bytes gpurt_bytes\n 1 long n 8 integer gpurt_i64");
@@ -95,6 +96,7 @@ TEST(inspect_quotes_a_declaration_only_where_it_is_plain) {
     assert_contains(printed, " macro(int, int)\n # size kind");
     assert_contains(printed, " twin(float)\n");
     assert_contains(printed, " chosen(int)\n");
+    assert_contains(printed, " odd(bool, int)\n");
     assert_contains(printed, " void pack<int>(int)\n");
 }
 
