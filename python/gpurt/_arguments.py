@@ -1,0 +1,232 @@
+"""Python's values as a kernel's arguments."""
+
+from __future__ import annotations
+
+import enum
+import struct
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, ClassVar, TypeAlias
+
+import numpy as np
+
+from . import _host, _native
+from ._buffer import Buffer
+from ._refusal import Access
+
+Packed: TypeAlias = (
+    "tuple[int, tuple[_native.Resource, int, int] | None] | bytes | None"
+)
+
+# No parameter has a size of 0, so the library refuses the work that is given this.
+UNFIT = b""
+# The same where only a buffer can stand: an output with no handle.
+NO_BUFFER = (Access.OUT, None)
+
+
+class Use:
+    """A buffer, and what some work does with it. A bare buffer counts as `InOut`."""
+
+    __slots__ = ("buffer",)
+    access: ClassVar[Access]
+
+    def __init__(self, buffer: Buffer) -> None:
+        # Checked by the work, which knows what to taint if this is no buffer.
+        self.buffer = buffer
+
+
+class In(Use):
+    """Only read."""
+
+    __slots__ = ()
+    access = Access.IN
+
+
+class Out(Use):
+    """Every byte is overwritten, and none is read. This is what heals tainted bytes."""
+
+    __slots__ = ()
+    access = Access.OUT
+
+
+class InOut(Use):
+    """Anything else, or unknown."""
+
+    __slots__ = ()
+    access = Access.INOUT
+
+
+class Overwrite(Use):
+    """`Out`, but read back: scratch, or a second pass."""
+
+    __slots__ = ()
+    access = Access.OVERWRITE
+
+
+if TYPE_CHECKING:
+    Argument: TypeAlias = Buffer | Use | int | float | _host.Bytes | None
+
+
+class ParamKind(enum.IntEnum):
+    INTEGER = 1
+    """Or a pointer that the kernel is not seen to follow."""
+    FLOAT = 2
+    POINTER = 3
+    BYTES = 4
+    """A struct, or a value whose type is not known."""
+
+
+@dataclass(frozen=True)
+class Param:
+    """The C library's `gpurt_param_info`."""
+
+    size: int
+    kind: ParamKind
+    loads: bool
+    stores: bool
+    escapes: bool
+
+    def __str__(self) -> str:
+        noun = (
+            "struct or opaque value"
+            if self.kind is ParamKind.BYTES
+            else self.kind.name.lower()
+        )
+        return f"{'an' if self.size == 8 else 'a'} {self.size}-byte {noun}"
+
+
+@dataclass(frozen=True)
+class Signature:
+    name: str
+    params: tuple[Param, ...]
+    max_block_threads: int
+
+
+def as_use(value: object) -> tuple[Access, Buffer] | None:
+    if isinstance(value, Buffer):
+        return Access.IN if value.readonly else Access.INOUT, value
+    if isinstance(value, Use) and isinstance(value.buffer, Buffer):
+        return value.access, value.buffer
+    return None
+
+
+def list_uses(
+    values: Iterable[object], params: Sequence[Param] = ()
+) -> Iterator[tuple[Access, Buffer]]:
+    """The buffers among the values. As in a launch, what the kernel does corrects their access."""
+    for index, value in enumerate(values):
+        if (use := as_use(value)) is None:
+            continue
+        access, buffer = use
+        if index < len(params) and params[index].size == 8:
+            if params[index].stores and access is Access.IN:
+                access = Access.INOUT
+            elif not (params[index].stores or params[index].escapes):
+                access = Access.IN
+        yield access, buffer
+
+
+def _refuse_host_array(value: object) -> None:
+    if isinstance(value, np.ndarray):
+        raise TypeError("a NumPy array is in host memory: pass gpurt.array(...) of it")
+
+
+def pack_buffer(value: object, is_stored_to: bool = False) -> Packed:
+    if (use := as_use(value)) is None:
+        inner = value.buffer if isinstance(value, Use) else value
+        _refuse_host_array(inner)
+        raise TypeError(f"a gpurt.Buffer is needed, not {type(inner).__name__}")
+    access, buffer = use
+    if buffer.readonly and (is_stored_to or access is not Access.IN):
+        buffer._check_writable()
+    return access, buffer._range
+
+
+def _pack_integer(value: int, param: Param) -> bytes:
+    # Compiled code does not tell signed from unsigned.
+    bits = 8 * param.size
+    if not -(1 << bits - 1) <= value < 1 << bits:
+        raise OverflowError(f"{value} does not fit {param}")
+    return value.to_bytes(param.size, sys.byteorder, signed=value < 0)
+
+
+def _pack_float(value: float, param: Param) -> bytes:
+    try:
+        return struct.pack({2: "=e", 4: "=f", 8: "=d"}[param.size], float(value))
+    except OverflowError:
+        raise OverflowError(f"{value} does not fit {param}") from None
+
+
+def _pack_number(value: complex, param: Param) -> bytes:
+    if param.kind is ParamKind.INTEGER and isinstance(value, int):
+        return _pack_integer(value, param)
+    if param.kind is ParamKind.FLOAT and isinstance(value, int | float):
+        return _pack_float(value, param)
+    advice = {
+        ParamKind.POINTER: ": pass a gpurt.Buffer, or None",
+        ParamKind.BYTES: ": pass a NumPy scalar of its type, such as np.float16, or its bytes",
+    }.get(param.kind, "")
+    raise TypeError(f"{type(value).__name__} was given for {param}{advice}")
+
+
+def _pack_bytes(value: _host.Bytes, param: Param) -> bytes:
+    try:
+        data = _host.readable(value).tobytes()
+    except TypeError:
+        raise TypeError(f"{type(value).__name__} was given for {param}") from None
+    if len(data) == param.size:
+        return data
+    is_struct = isinstance(value, np.ndarray)
+    advice = ": a dtype needs align=True to be laid out as in C" if is_struct else ""
+    raise TypeError(f"{len(data)} bytes were given for {param}{advice}")
+
+
+def _pack_numpy(value: np.generic, param: Param) -> bytes:
+    if param.kind is not ParamKind.BYTES and value.dtype.kind in "biufc":
+        return _pack_number(value.item(), param)
+    if isinstance(value, np.void):
+        return _pack_bytes(np.asarray(value).astype(_host.device_dtype(value.dtype)), param)
+    return _pack_bytes(value, param)
+
+
+def _pack(value: Argument, param: Param) -> Packed:
+    if isinstance(value, Buffer | Use):
+        return pack_buffer(value, param.stores)
+    if value is None:
+        return None
+    if isinstance(value, np.ndarray):
+        if value.ndim > 0:
+            _refuse_host_array(value)
+        value = value[()]
+    if isinstance(value, np.generic):
+        return _pack_numpy(value, param)
+    if isinstance(value, int | float):
+        return _pack_number(value, param)
+    return _pack_bytes(value, param)
+
+
+def pack_arguments(
+    name: str, values: Sequence[Argument], params: Sequence[Param], first: int = 0
+) -> tuple[Packed, ...]:
+    """Values past the last parameter are buffers: a launch's `indirect` ones, or a copy's."""
+    packed: list[Packed] = []
+    try:
+        for index, value in enumerate(values, first):
+            packed.append(
+                _pack(value, params[index])
+                if index < len(params)
+                else pack_buffer(value)
+            )
+    except (TypeError, OverflowError, ValueError) as error:
+        error.args = (f"argument {first + len(packed)} of `{name}`: {error}",)
+        raise
+    return tuple(packed)
+
+
+def pack_for_refusal(value: object) -> Packed:
+    """For work that the library is to refuse: it needs only the buffers, to taint them."""
+    use = as_use(value)
+    if use is None or use[1].closed:
+        return UNFIT
+    return Access.IN if use[1].readonly else use[0], use[1]._range

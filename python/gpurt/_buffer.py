@@ -1,0 +1,297 @@
+"""Byte ranges of device memory."""
+
+from __future__ import annotations
+
+import contextlib
+import dataclasses
+import math
+import operator
+import time
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING
+
+from . import _host, _native
+from ._client import Client, is_over
+from ._errors import (
+    Error,
+    Failure,
+    InvalidArgumentError,
+    Status,
+    TaintedError,
+    parse_failure,
+    raise_if_mistake,
+)
+from ._owner import Owner
+from ._refusal import Access, as_c_text, describe, refuse_uses
+from ._stream import Stream, choose_stream
+from ._waiting import poll_if_main
+
+if TYPE_CHECKING:
+    from typing_extensions import Self
+
+# How long a wait stays in C, where it cannot notice Ctrl-C.
+_WAIT_SLICE_MS = 50
+
+
+def _failure_of(
+    message: str, cause: int, untouched: int, offset: int, size: int
+) -> Failure:
+    return dataclasses.replace(
+        parse_failure(message),
+        cause=Status(cause),
+        untouched=bool(untouched),
+        extent=range(offset, offset + size),
+    )
+
+
+class Buffer(Owner):
+    """Bytes on the stream's device, or `pinned` in host memory. Any stream may use them.
+
+    Running out of memory does not raise here: work that names the buffer is skipped, and the read
+    says why. Closing a buffer, or any slice of it, frees the whole once queued work is done.
+    """
+
+    client: Client
+    device: int
+    nbytes: int
+    pinned: bool
+    readonly: bool
+    """Work that would write to it is refused."""
+    _range: tuple[_native.Resource, int, int]
+
+    def __init__(
+        self,
+        nbytes: int,
+        *,
+        pinned: bool = False,
+        label: str | None = None,
+        stream: Stream | None = None,
+    ) -> None:
+        stream = choose_stream(stream)
+        resource = _native.alloc(stream._resource, nbytes, pinned)
+        self._adopt(resource, nbytes, stream.client, stream.device, pinned=pinned)
+        if label is not None:
+            self.set_label(label)
+
+    @staticmethod
+    def wrap(
+        address: int,
+        nbytes: int,
+        *,
+        owner: object = None,
+        readonly: bool = False,
+        stream: Stream | None = None,
+    ) -> Buffer:
+        """Someone else's memory on the stream's device. Keeps `owner` while any work needs it."""
+        stream, self = choose_stream(stream), Buffer.__new__(Buffer)
+        resource = _native.wrap(stream._resource, address, nbytes, owner)
+        self._adopt(resource, nbytes, stream.client, stream.device, readonly=readonly)
+        return self
+
+    def slice(self, offset: int, nbytes: int | None = None) -> Buffer:
+        """Some of the same bytes. By default, all from `offset` on."""
+        offset = operator.index(offset)
+        nbytes = self.nbytes - offset if nbytes is None else operator.index(nbytes)
+        if not 0 <= offset <= offset + nbytes <= self.nbytes:
+            raise IndexError(
+                f"bytes {offset}..{offset + nbytes} of a buffer of {self.nbytes}"
+            )
+        return Buffer.__new__(Buffer)._share(self, offset, nbytes)
+
+    def set_label(self, label: str | None) -> None:
+        """Names the whole allocation in messages and traces."""
+        _native.set_label(self._range, label)
+
+    @property
+    def address(self) -> int:
+        """On the device. A launch that reaches the bytes by it names the buffer as `indirect`."""
+        try:
+            return _native.address(self._range)
+        except TaintedError as error:
+            self._add_details(error)
+            raise
+
+    # ---- Bytes
+
+    def write(self, data: _host.Bytes, *, stream: Stream | None = None) -> Error | None:
+        """Puts the bytes of `data`, in C order, at the start. `data` may be reused on return."""
+        return self._overwrite(
+            "write",
+            stream,
+            lambda on: _native.buffer_write(on, self._range, _host.readable(data)),
+        )
+
+    def fill(
+        self, pattern: _host.Bytes, *, stream: Stream | None = None
+    ) -> Error | None:
+        """Repeats a pattern of 1, 2, 4 or 8 bytes."""
+        return self._overwrite(
+            "fill",
+            stream,
+            lambda on: _native.buffer_fill(on, self._range, _host.readable(pattern)),
+        )
+
+    def copy_from(
+        self, source: Buffer, *, stream: Stream | None = None
+    ) -> Error | None:
+        """The sizes must be equal. The two may overlap, or lie on different devices."""
+
+        def copy(on: _native.Resource) -> Error | None:
+            if not isinstance(source, Buffer):
+                raise TypeError(
+                    f"copy_from takes a Buffer: use write for {type(source).__name__}"
+                )
+            return _native.buffer_copy(on, self._range, source._range)
+
+        return self._overwrite("copy", stream, copy)
+
+    def read_into(self, target: _host.Bytes, *, stream: Stream | None = None) -> None:
+        """Waits for the first bytes and fills `target`. On TaintedError it is left as it was."""
+        view = _host.writable(target)
+        on = choose_stream(stream, self.client, self.device)._resource
+        wanted = self.slice(0, view.nbytes) if view.nbytes < self.nbytes else self
+        # The read itself has the last word on whatever goes wrong.
+        with contextlib.suppress(Error):
+            wanted.wait()
+            poll_if_main(lambda: is_over(on))
+        try:
+            _native.buffer_read(on, self._range, view)
+        except TaintedError as error:
+            wanted._add_details(error)
+            raise
+
+    def read(self, *, stream: Stream | None = None) -> bytes:
+        """Waits for the bytes and returns a copy, or raises TaintedError."""
+        self._check_storage()
+        data = bytearray(self.nbytes)
+        self.read_into(data, stream=stream)
+        return bytes(data)
+
+    @contextlib.contextmanager
+    def map(self, access: Access = Access.IN) -> Iterator[memoryview]:
+        """Lends pinned or host-device bytes to a `with` block. An exception taints its outputs."""
+        if access != Access.IN:
+            self._check_writable()
+        with contextlib.suppress(TaintedError):
+            self.wait()
+        try:
+            lease = _native.map(self._range, access)
+        except TaintedError as error:
+            self._add_details(error)
+            raise
+        reason = None
+        try:
+            yield memoryview(lease)
+        except BaseException as error:
+            reason = as_c_text(describe(error)).decode()
+            raise
+        finally:
+            if not self.closed:
+                _native.unmap(self._range, reason)
+
+    # ---- Trust
+
+    def check(self) -> None:
+        """Raises TaintedError by what is known now. Never waits."""
+        if found := _native.explain(self._range):
+            raise TaintedError(found[0], _failure_of(*found))
+
+    def wait(self, timeout: float | None = None) -> bool:
+        """Waits for the writers, then checks. False if `timeout` seconds pass first."""
+        deadline = time.monotonic() + (math.inf if timeout is None else timeout)
+        try:
+            while True:
+                left_ms = max(deadline - time.monotonic(), 0) * 1000
+                if _native.buffer_wait(
+                    self._range, math.ceil(min(left_ms, _WAIT_SLICE_MS))
+                ):
+                    return True
+                if left_ms <= _WAIT_SLICE_MS:
+                    return False
+        except TaintedError as error:
+            self._add_details(error)
+            raise
+
+    def explain(self) -> Failure | None:
+        """The failure that the bytes are known to carry, if any. Never waits."""
+        found = _native.explain(self._range)
+        return None if found is None else _failure_of(*found)
+
+    def taint(self, reason: str, *, stream: Stream | None = None) -> None:
+        """Marks the bytes with a failure of the application's own."""
+        on = self._enter(stream)
+        raise_if_mistake(
+            _native.taint(on, self._range, as_c_text(str(reason)).decode())
+        )
+
+    def untaint(
+        self, failure_id: int, *, force: bool = False, stream: Stream | None = None
+    ) -> None:
+        """Takes back the bytes that carry this failure. Touched ones need `force`."""
+        _native.untaint(self._enter(stream), self._range, failure_id, force)
+
+    def __repr__(self) -> str:
+        return f"<gpurt.Buffer of {self.nbytes} bytes on device {self.device}>"
+
+    def _adopt(
+        self,
+        resource: _native.Resource,
+        nbytes: int,
+        client: Client,
+        device: int,
+        *,
+        pinned: bool = False,
+        readonly: bool = False,
+    ) -> None:
+        self._resource, self.nbytes = resource, operator.index(nbytes)
+        self._range = (resource, 0, self.nbytes)
+        self.client, self.device, self.pinned, self.readonly = (
+            client,
+            device,
+            pinned,
+            readonly,
+        )
+
+    def _share(self, whole: Buffer, offset: int, nbytes: int) -> Self:
+        self._adopt(whole._resource, nbytes, whole.client, whole.device)
+        self._range = (whole._resource, whole._range[1] + offset, nbytes)
+        self.pinned, self.readonly = whole.pinned, whole.readonly
+        return self
+
+    def _check_writable(self) -> None:
+        if self.readonly:
+            raise InvalidArgumentError(
+                "the buffer is read-only, but would be written: use a copy"
+            )
+
+    def _check_storage(self) -> None:
+        """Before making room for a copy: what the device had no memory for, the host may not."""
+        _ = self.address
+
+    def _enter(self, stream: Stream | None) -> _native.Resource:
+        stream = choose_stream(stream, self.client, self.device)
+        stream._signature = None
+        return stream._resource
+
+    def _overwrite(
+        self,
+        name: str,
+        stream: Stream | None,
+        queue: Callable[[_native.Resource], Error | None],
+    ) -> Error | None:
+        try:
+            self._check_writable()
+            outcome = queue(self._enter(stream))
+        except Exception as error:
+            refuse_uses(
+                name, Status.INVALID_ARGUMENT, error, [(Access.OUT, self)], stream
+            )
+            raise
+        return raise_if_mistake(outcome)
+
+    def _add_details(self, error: TaintedError) -> None:
+        """Another thread may have overwritten or closed the bytes since the error."""
+        with contextlib.suppress(Error):
+            failure = self.explain()
+            if failure is not None and failure.id == error.failure.id:
+                error.failure = failure

@@ -1,0 +1,232 @@
+"""Kernels and their launches."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from . import _native
+from ._arguments import (
+    Param,
+    ParamKind,
+    Signature,
+    Use,
+    as_use,
+    list_uses,
+    pack_arguments,
+    pack_buffer,
+    pack_for_refusal,
+)
+from ._buffer import Buffer
+from ._client import Client
+from ._errors import Error, InvalidArgumentError, Status, raise_if_mistake
+from ._owner import Owner
+from ._refusal import refuse_uses
+from ._shape import Dim3, Extent, as_dim3, choose_block, cover
+from ._stream import Stream, choose_client, choose_stream
+
+if TYPE_CHECKING:
+    from ._arguments import Argument
+
+FOREVER = 2**32 - 1
+"""As a launch's `budget_ms`: none, even if the client has one."""
+
+
+@dataclass(frozen=True)
+class KernelInfo:
+    """The C library's `gpurt_kernel_info`."""
+
+    log: str
+    param_count: int
+    static_shared_bytes: int
+    max_dynamic_shared_bytes: int
+    local_bytes: int
+    registers: int
+    max_block_threads: int
+    code: bytes = field(repr=False)
+
+
+def _choose_shape(
+    threads: Extent | None,
+    grid: Extent | Buffer | None,
+    block: Extent | None,
+    most: int,
+) -> tuple[Dim3 | None, Dim3]:
+    """The grid, unless a buffer holds it, and the block."""
+    if threads is not None and grid is None:
+        wanted = as_dim3("threads", threads)
+        sides = choose_block(wanted, most) if block is None else as_dim3("block", block)
+        return cover(wanted, sides), sides
+    if threads is not None or grid is None or block is None:
+        raise TypeError("a launch takes either `threads`, or `grid` and `block`")
+    return None if isinstance(grid, Buffer) else as_dim3("grid", grid), as_dim3(
+        "block", block
+    )
+
+
+class Kernel(Owner):
+    """A `__global__` function of some CUDA C++ source, or an entry of some PTX.
+
+    `name` is as in the source: "saxpy", "ops::scale<float>". `file_name` is shown in diagnostics,
+    and quoted includes start there. `options` are NVRTC's. Nothing is compiled until it is needed.
+    """
+
+    def __init__(
+        self,
+        source: str | bytes,
+        name: str,
+        *,
+        file_name: str | os.PathLike[str] | None = None,
+        options: Iterable[str] = (),
+        ptx: bool = False,
+        client: Client | None = None,
+    ) -> None:
+        if isinstance(source, os.PathLike):
+            raise TypeError("the source is a path: use Kernel.from_file")
+        if isinstance(options, str):
+            raise TypeError(f"`options` is a list of strings: pass [{options!r}]")
+        text = (
+            source.encode(errors="surrogateescape")
+            if isinstance(source, str)
+            else source
+        )
+        if b"\0" in text:
+            raise InvalidArgumentError(
+                f"{file_name or 'the source'} has NUL bytes: if it is UTF-16, save it as UTF-8"
+            )
+        self.name = name
+        self.client = choose_client(client)
+        self._signatures: dict[int, Signature] = {}
+        self._resource = _native.kernel_create(
+            self.client._resource,
+            text,
+            name,
+            os.fsencode(file_name or ""),
+            tuple(map(os.fsencode, options)),
+            ptx,
+        )
+
+    @classmethod
+    def from_file(
+        cls,
+        path: str | os.PathLike[str],
+        name: str | None = None,
+        *,
+        options: Iterable[str] = (),
+        client: Client | None = None,
+    ) -> Kernel:
+        """From a `.cu` or `.ptx` file. By default, the kernel that is named like the file."""
+        # Headers are read at the compile, when the working directory may be another.
+        file = Path(path).absolute()
+        return cls(
+            file.read_bytes(),
+            file.stem if name is None else name,
+            file_name=file,
+            options=options,
+            ptx=file.suffix == ".ptx",
+            client=client,
+        )
+
+    def compile(self, device: int = 0) -> None:
+        """Does now what the first launch would, and raises CompileError if that fails."""
+        _native.kernel_compile(self._resource, device)
+
+    def info(self, device: int = 0) -> KernelInfo:
+        return KernelInfo(*_native.kernel_info(self._resource, device))
+
+    def params(self, device: int = 0) -> tuple[Param, ...]:
+        return self._load_signature(device).params
+
+    def variable(self, name: str, device: int = 0) -> Buffer:
+        """A `__constant__` or `__device__` variable. Launches name it as `indirect`."""
+        buffer = Buffer.__new__(Buffer)
+        buffer._adopt(
+            *_native.kernel_variable(self._resource, device, name), self.client, device
+        )
+        return buffer
+
+    def launch(
+        self,
+        *args: Argument,
+        threads: Extent | None = None,
+        grid: Extent | Buffer | None = None,
+        block: Extent | None = None,
+        shared_bytes: int = 0,
+        indirect: Sequence[Buffer | Use] = (),
+        budget_ms: int = 0,
+        stream: Stream | None = None,
+    ) -> Error | None:
+        """Queues at least `threads` threads, or a `grid` of blocks; a buffer may hold the grid.
+
+        Returns None, or the error for which it was skipped or refused. A mistake in the call is
+        raised instead. Either way its outputs are tainted, and reading them raises.
+        """
+        signature = None
+        try:
+            chosen = choose_stream(stream, self.client, self._choose_device(args))
+            signature = self._find_signature(chosen.device)
+            most = 1 if signature is None else signature.max_block_threads
+            grid_sides, block_sides = _choose_shape(threads, grid, block, most)
+            if signature is not None and len(args) == len(signature.params):
+                packed = pack_arguments(self.name, args, signature.params)
+            else:
+                packed = tuple(map(pack_for_refusal, args))
+            outcome = _native.launch(
+                chosen._resource,
+                self._resource,
+                packed,
+                grid_sides,
+                grid._range if isinstance(grid, Buffer) else None,
+                block_sides,
+                shared_bytes,
+                tuple(map(pack_buffer, indirect)),
+                budget_ms,
+            )
+            chosen._signature = signature
+        except Exception as error:
+            params = (
+                signature.params
+                if signature and len(args) == len(signature.params)
+                else ()
+            )
+            others = indirect if isinstance(indirect, Sequence) else [indirect]
+            uses = [*list_uses(args, params), *list_uses(others)]
+            refuse_uses(self.name, Status.INVALID_ARGUMENT, error, uses, stream)
+            raise
+        return raise_if_mistake(outcome)
+
+    def __repr__(self) -> str:
+        return f"<gpurt.Kernel {self.name}>"
+
+    def _choose_device(self, args: Iterable[object]) -> int:
+        if len(self.client.devices) > 1:
+            for _, buffer in filter(None, map(as_use, args)):
+                if buffer.client is self.client and not buffer.pinned:
+                    return buffer.device
+        return 0
+
+    def _load_signature(self, device: int) -> Signature:
+        if device not in self._signatures:
+            info = self.info(device)
+            facts = [
+                _native.kernel_param(self._resource, device, i)
+                for i in range(info.param_count)
+            ]
+            params = tuple(
+                Param(size, ParamKind(kind), *map(bool, use))
+                for size, kind, *use in facts
+            )
+            self._signatures[device] = Signature(
+                self.name, params, info.max_block_threads
+            )
+        return self._signatures[device]
+
+    def _find_signature(self, device: int) -> Signature | None:
+        """None if it does not compile. The launch meets that error again, and keeps it."""
+        try:
+            return self._load_signature(device)
+        except Error:
+            return None

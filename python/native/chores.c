@@ -1,0 +1,172 @@
+#include "chores.h"
+
+#include <pthread.h>
+#include <sched.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <string.h>
+
+typedef struct chore {
+    struct chore *next;
+} chore;
+
+typedef _Atomic(chore *) chore_list;
+
+struct keepsake {
+    chore link;
+    PyObject *object;
+};
+
+typedef struct failure_note {
+    chore link;
+    size_t client_number;
+    unsigned long long failure_id;
+    char message[];
+} failure_note;
+
+_Thread_local unsigned callback_depth;
+
+static chore_list keepsakes, failure_notes;
+static atomic_bool exiting;
+static atomic_uint wakers; /* Threads that are about to ask the main thread for its time. */
+static PyObject *make_error, *tell_failure;
+
+/* ---- Lists that need no lock, so that a fork cannot leave one held */
+
+/* Returns whether the list was empty. */
+static bool push(chore_list *list, chore *item) {
+    chore *first = atomic_load(list);
+    do {
+        item->next = first;
+    } while (!atomic_compare_exchange_weak(list, &first, item));
+    return first == NULL;
+}
+
+static chore *take_oldest_first(chore_list *list) {
+    chore *oldest = NULL;
+    for (chore *item = atomic_exchange(list, NULL), *next; item != NULL; item = next) {
+        next = item->next;
+        item->next = oldest;
+        oldest = item;
+    }
+    return oldest;
+}
+
+/* ---- References */
+
+keepsake *keep(PyObject *object) {
+    keepsake *kept = malloc(sizeof *kept);
+    if (kept == NULL) return (keepsake *)PyErr_NoMemory();
+    kept->object = Py_NewRef(object);
+    return kept;
+}
+
+PyObject *keepsake_object(const keepsake *kept) {
+    return kept->object;
+}
+
+static int drop_keepsakes(void *Py_UNUSED(nothing)) {
+    while (callback_depth == 0 && atomic_load(&keepsakes) != NULL) {
+        for (chore *item = take_oldest_first(&keepsakes), *next; item != NULL; item = next) {
+            next = item->next;
+            Py_DECREF(((keepsake *)item)->object);
+            free(item);
+        }
+    }
+    return 0;
+}
+
+void let_go(void *kept) {
+    if (!push(&keepsakes, kept)) return;
+    atomic_fetch_add(&wakers, 1);
+    /* If the interpreter has no room for the request, the next call does the chore. */
+    if (!atomic_load(&exiting)) Py_AddPendingCall(drop_keepsakes, NULL);
+    atomic_fetch_sub(&wakers, 1);
+}
+
+/* ---- Failures */
+
+PyObject *new_text(const char *bytes) {
+    return PyUnicode_DecodeUTF8(bytes, (Py_ssize_t)strlen(bytes), "backslashreplace");
+}
+
+PyObject *new_error(gpurt_status status, const char *message) {
+    return PyObject_CallFunction(make_error, "iN", status, new_text(message));
+}
+
+void note_failure(void *user, uint64_t failure_id, const char *message) {
+    size_t size = strlen(message) + 1;
+    failure_note *note = malloc(sizeof *note + size);
+    if (note == NULL) return;
+    note->client_number = (size_t)user;
+    note->failure_id = failure_id;
+    memcpy(note->message, message, size);
+    push(&failure_notes, &note->link);
+}
+
+static void tell_failures(void) {
+    /* A handler's own calls end here too, and one that always fails would never return. */
+    static _Thread_local bool is_telling;
+    if (is_telling) return;
+    is_telling = true;
+    for (chore *item = take_oldest_first(&failure_notes), *next; item != NULL; item = next) {
+        next = item->next;
+        failure_note *note = (failure_note *)item;
+        PyObject *result = PyObject_CallFunction(tell_failure, "nKN", note->client_number,
+                                                 note->failure_id, new_text(note->message));
+        if (result == NULL) PyErr_WriteUnraisable(tell_failure);
+        Py_XDECREF(result);
+        free(note);
+    }
+    is_telling = false;
+}
+
+void chores_do(void) {
+    bool has_any = atomic_load(&keepsakes) != NULL || atomic_load(&failure_notes) != NULL;
+    if (!has_any || callback_depth > 0) return;
+    PyObject *type, *value, *traceback;
+    PyErr_Fetch(&type, &value, &traceback);
+    drop_keepsakes(NULL);
+    tell_failures();
+    PyErr_Restore(type, value, traceback);
+}
+
+/* ---- The life of the process */
+
+static void forget_parent(void) {
+    atomic_store(&wakers, 0);
+    atomic_store(&failure_notes, NULL);
+}
+
+/* After this no thread touches the interpreter from `let_go`. */
+static void stop_waking(void) {
+    atomic_store(&exiting, true);
+    while (atomic_load(&wakers) > 0) sched_yield();
+}
+
+bool chores_set_up(void) {
+    if (pthread_atfork(NULL, NULL, forget_parent) == 0) return true;
+    PyErr_NoMemory();
+    return false;
+}
+
+bool is_exiting(void) {
+    return atomic_load(&exiting);
+}
+
+FUNCTION(set_hooks) {
+    PyObject *maker, *teller;
+    if (!PyArg_ParseTuple(args, "OO", &maker, &teller)) return NULL;
+    /* Never given up: a thread may be calling the ones from an earlier import. */
+    make_error = Py_NewRef(maker);
+    tell_failure = Py_NewRef(teller);
+    Py_RETURN_NONE;
+}
+
+FUNCTION(begin_exit) {
+    if (!PyArg_ParseTuple(args, "")) return NULL;
+    stop_waking();
+    Py_RETURN_NONE;
+}
+
+PyMethodDef chore_functions[] = {LISTED(set_hooks), LISTED(begin_exit), {0}};

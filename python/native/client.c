@@ -1,0 +1,90 @@
+/* Clients and their devices. */
+#include "call.h"
+#include "chores.h"
+
+FUNCTION(client_create) {
+    gpurt_client_desc desc = {.struct_size = sizeof desc};
+    call call;
+    if (!PyArg_ParseTuple(args, "zzO&O&O&iO&", &desc.devices, &desc.cache_dir, as_size,
+                          &desc.memory_limit, as_u32, &desc.max_streams, as_u32, &desc.budget_ms,
+                          &desc.checked, as_address, &desc.user) ||
+        !call_begin(&call, NULL, NULL))
+        return NULL;
+    if (desc.user != NULL) desc.on_failure = note_failure;
+    gpurt_client *client = NULL;
+    bool ok = call_resume(&call, gpurt_client_create(&desc, &client));
+    return call_end(&call, ok ? resource_new(CLIENT, client, NULL) : NULL);
+}
+
+FUNCTION(client_sync) {
+    call call;
+    gpurt_client *client = begin_on_one(&call, args, as_client);
+    return client != NULL ? call_done(&call, gpurt_client_sync(client)) : NULL;
+}
+
+FUNCTION(client_trim) {
+    call call;
+    gpurt_client *client = begin_on_one(&call, args, as_client);
+    return client != NULL ? call_done(&call, gpurt_client_trim(client)) : NULL;
+}
+
+FUNCTION(client_stats) {
+    call call;
+    gpurt_client *client = begin_on_one(&call, args, as_client);
+    if (client == NULL) return NULL;
+    gpurt_stats s = {.struct_size = sizeof s};
+    if (!call_resume(&call, gpurt_client_stats(client, &s))) return call_end(&call, NULL);
+    return call_end(&call, Py_BuildValue("KKKKKKKKKK", s.launches, s.skipped, s.failed, s.compiles,
+                                         s.cache_hits, s.stream_waits, s.live_failures,
+                                         s.bytes_in_use, s.bytes_reserved, s.peak_bytes_in_use));
+}
+
+FUNCTION(device_count) {
+    call call;
+    gpurt_client *client = begin_on_one(&call, args, as_client);
+    if (client == NULL) return NULL;
+    uint32_t count = gpurt_device_count(client);
+    call_resume(&call, GPURT_OK);
+    return call_end(&call, PyLong_FromUnsignedLong(count));
+}
+
+FUNCTION(device_info) {
+    call call;
+    uint32_t device;
+    gpurt_client *client = begin_on_device(&call, args, as_client, &device);
+    if (client == NULL) return NULL;
+    gpurt_device_info info = {.struct_size = sizeof info};
+    if (!call_resume(&call, gpurt_device_get_info(client, device, &info)))
+        return call_end(&call, NULL);
+    return call_end(&call, Py_BuildValue("NIInnIIIy#", new_text(info.name), info.backend,
+                                         info.ordinal, info.total_memory, info.max_shared_bytes,
+                                         info.max_block_threads, info.multiprocessors, info.arch,
+                                         info.uuid, (Py_ssize_t)sizeof info.uuid));
+}
+
+FUNCTION(device_free_memory) {
+    call call;
+    uint32_t device;
+    gpurt_client *client = begin_on_device(&call, args, as_client, &device);
+    if (client == NULL) return NULL;
+    size_t bytes = 0;
+    bool ok = call_resume(&call, gpurt_device_get_free_memory(client, device, &bytes));
+    return call_end(&call, ok ? PyLong_FromSize_t(bytes) : NULL);
+}
+
+FUNCTION(default_stream) {
+    call call;
+    uint32_t device;
+    gpurt_client *client = begin_on_device(&call, args, as_client, &device);
+    if (client == NULL) return NULL;
+    gpurt_stream *stream = gpurt_default_stream(client, device);
+    call_resume(&call, GPURT_OK);
+    PyObject *result = resource_new(STREAM, stream, call.first);
+    if (result != NULL) ((resource *)result)->is_borrowed = true;
+    return call_end(&call, result);
+}
+
+PyMethodDef client_functions[] = {
+    LISTED(client_create),      LISTED(client_sync),    LISTED(client_trim),
+    LISTED(client_stats),       LISTED(device_count),   LISTED(device_info),
+    LISTED(device_free_memory), LISTED(default_stream), {0}};

@@ -1,0 +1,93 @@
+/* Kernels, and what they tell of themselves. */
+#include "call.h"
+#include "chores.h"
+
+/* The strings belong to the tuple. */
+static const char **list_options(PyObject *tuple, size_t *count) {
+    *count = (size_t)PyTuple_Size(tuple);
+    const char **options = PyMem_Calloc(*count + 1, sizeof *options);
+    if (options == NULL) return (const char **)PyErr_NoMemory();
+    for (size_t i = 0; i < *count; i++) {
+        if (PyArg_Parse(PyTuple_GetItem(tuple, (Py_ssize_t)i), "y", &options[i])) continue;
+        PyMem_Free(options);
+        return NULL;
+    }
+    return options;
+}
+
+FUNCTION(kernel_create) {
+    call call;
+    resource *client;
+    PyObject *given;
+    int is_ptx;
+    gpurt_kernel_desc desc = {.struct_size = sizeof desc};
+    if (!PyArg_ParseTuple(args, "O&ysyO!p", as_client, &client, &desc.source, &desc.name,
+                          &desc.file_name, &PyTuple_Type, &given, &is_ptx))
+        return NULL;
+    const char **options = list_options(given, &desc.option_count);
+    desc.options = options;
+    desc.language = is_ptx ? GPURT_LANGUAGE_PTX : GPURT_LANGUAGE_CUDA;
+    if (*desc.file_name == '\0') desc.file_name = NULL;
+    PyObject *result = NULL;
+    if (options != NULL && call_begin(&call, client, NULL)) {
+        gpurt_kernel *kernel = NULL;
+        bool ok = call_resume(&call, gpurt_kernel_create(client->pointer, &desc, &kernel));
+        result = call_end(&call, ok ? resource_new(KERNEL, kernel, client) : NULL);
+    }
+    PyMem_Free(options);
+    return result;
+}
+
+FUNCTION(kernel_compile) {
+    call call;
+    uint32_t device;
+    gpurt_kernel *kernel = begin_on_device(&call, args, as_kernel, &device);
+    return kernel != NULL ? call_done(&call, gpurt_kernel_compile(kernel, device)) : NULL;
+}
+
+FUNCTION(kernel_info) {
+    call call;
+    uint32_t device;
+    gpurt_kernel *kernel = begin_on_device(&call, args, as_kernel, &device);
+    if (kernel == NULL) return NULL;
+    gpurt_kernel_info info = {.struct_size = sizeof info};
+    if (!call_resume(&call, gpurt_kernel_get_info(kernel, device, &info)))
+        return call_end(&call, NULL);
+    return call_end(&call, Py_BuildValue("NnnnnIIy#", new_text(info.log), info.param_count,
+                                         info.static_shared_bytes, info.max_dynamic_shared_bytes,
+                                         info.local_bytes, info.registers, info.max_block_threads,
+                                         info.code, (Py_ssize_t)info.code_bytes));
+}
+
+FUNCTION(kernel_param) {
+    call call;
+    resource *kernel;
+    uint32_t device;
+    size_t index;
+    if (!PyArg_ParseTuple(args, "O&O&O&", as_kernel, &kernel, as_u32, &device, as_size, &index) ||
+        !call_begin(&call, kernel, NULL))
+        return NULL;
+    gpurt_param_info param = {.struct_size = sizeof param};
+    if (!call_resume(&call, gpurt_kernel_get_param(kernel->pointer, device, index, &param)))
+        return call_end(&call, NULL);
+    return call_end(&call, Py_BuildValue("nIIII", param.size, param.kind, param.loads, param.stores,
+                                         param.escapes));
+}
+
+FUNCTION(kernel_variable) {
+    call call;
+    resource *kernel;
+    uint32_t device;
+    const char *name;
+    if (!PyArg_ParseTuple(args, "O&O&s", as_kernel, &kernel, as_u32, &device, &name) ||
+        !call_begin(&call, kernel, NULL))
+        return NULL;
+    gpurt_handle handle;
+    if (!call_resume(&call, gpurt_kernel_get_variable(kernel->pointer, device, name, &handle)))
+        return call_end(&call, NULL);
+    return call_end(&call, Py_BuildValue("Nn", resource_new_buffer(handle, kernel), handle.size));
+}
+
+PyMethodDef kernel_functions[] = {LISTED(kernel_create),   LISTED(kernel_compile),
+                                  LISTED(kernel_info),     LISTED(kernel_param),
+                                  LISTED(kernel_variable), {0}};

@@ -1,0 +1,38 @@
+#include "chores.h"
+#include "lease.h"
+
+PyTypeObject *add_class(PyObject *module, const char *name, int size, PyType_Slot *slots) {
+    PyType_Spec spec = {name, size, 0, Py_TPFLAGS_DEFAULT | Py_TPFLAGS_DISALLOW_INSTANTIATION,
+                        slots};
+    PyTypeObject *type = (PyTypeObject *)PyType_FromSpec(&spec);
+    if (type != NULL && PyModule_AddType(module, type) < 0) Py_CLEAR(type);
+    return type;
+}
+
+void free_instance(PyObject *self) {
+    PyTypeObject *type = Py_TYPE(self);
+    PyObject_Free(self);
+    Py_DECREF(type);
+}
+
+static bool fill(PyObject *module) {
+    PyMethodDef *const tables[] = {chore_functions,  client_functions, dlpack_functions,
+                                   graph_functions,  kernel_functions, launch_functions,
+                                   memory_functions, stream_functions};
+    for (size_t i = 0; i < sizeof tables / sizeof *tables; i++) {
+        if (PyModule_AddFunctions(module, tables[i]) < 0) return false;
+    }
+    return resource_add_class(module) && lease_add_class(module) && chores_set_up() &&
+           PyModule_AddStringConstant(module, "version", gpurt_version()) == 0;
+}
+
+PyMODINIT_FUNC PyInit__native(void);
+
+PyMODINIT_FUNC PyInit__native(void) {
+    /* Its state is the process's, because callbacks arrive with no interpreter at hand. */
+    static PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "gpurt._native",
+                                     .m_size = -1};
+    PyObject *module = PyModule_Create(&definition);
+    if (module != NULL && !fill(module)) Py_CLEAR(module);
+    return module;
+}
