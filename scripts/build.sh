@@ -24,10 +24,22 @@ configure() {
         -DGPURT_CUDA_INCLUDE_DIR="$CUDA_HOME/include" "$@" "${options[@]}" >/dev/null
 }
 
+# set_up [CMAKE OPTION...]
 set_up() {
     install_build_tools
     ensure_toolkit
-    configure -DGPURT_BUILD_TESTS=ON -DGPURT_BUILD_EXAMPLES=ON -DGPURT_BUILD_COMPUTE=ON
+    configure -DGPURT_BUILD_TESTS=ON -DGPURT_BUILD_EXAMPLES=ON -DGPURT_BUILD_COMPUTE=ON "$@"
+}
+
+has_python_header() {
+    python3 -c 'import os, sysconfig; os.stat(sysconfig.get_path("include") + "/Python.h")'
+}
+
+set_up_with_python() {
+    need python3-dev has_python_header
+    install_missing
+    install_python_packages
+    set_up -DGPURT_BUILD_PYTHON=ON -DPython_EXECUTABLE="$(python3 -c 'import sys; print(sys.executable)')"
 }
 
 compile() {

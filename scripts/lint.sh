@@ -33,17 +33,27 @@ check_shell() {
     sources -name '*.sh' | xargs -0 shellcheck --external-sources dev .ci/run
 }
 
+# python_tool MODULE ARGUMENT...: it sees the types of the packages that the tests use.
+python_tool() {
+    PYTHONPATH=$python_tools:$root/build/python-packages${PYTHONPATH:+:$PYTHONPATH} python3 -B -m "$@"
+}
+
 check_python() {
     local files typed
-    mapfile -d '' files < <(sources -name '*.py')
-    mapfile -d '' typed < <(sources -name '*.py' ! -path './tests/*')
-    ((${#files[@]} > 0)) || return 0
+    mapfile -d '' files < <(sources -name '*.py' -o -name '*.pyi')
+    mapfile -d '' typed < <(sources \( -name '*.py' -o -name '*.pyi' \) ! -path './tests/*')
     if [[ ! -x $python_tools/bin/mypy ]]; then
         pip_install "$python_tools" ruff==0.17.8 mypy==2.5.0 || return
     fi
     "$python_tools/bin/ruff" check "${files[@]}" &&
         "$python_tools/bin/ruff" format --check "${files[@]}" &&
-        PYTHONPATH=$python_tools python3 -m mypy --strict "${typed[@]}"
+        python_tool mypy --strict "${typed[@]}"
+}
+
+# The extension's stub against the module as built.
+check_stub() {
+    compile gpurt_python >/dev/null &&
+        MYPYPATH=$root/python PYTHONPATH=$build/python python_tool mypy.stubtest gpurt._native
 }
 
 run_lint() {
@@ -52,10 +62,10 @@ run_lint() {
     need clang-tidy llvm_tool clang-tidy
     need shellcheck command -v shellcheck
     need opencl-c-headers has_header CL/cl.h
-    set_up
+    set_up_with_python
     build=$(cd "$build" && pwd)
     cd "$root" || exit
-    for check in format shell python tidy; do
+    for check in format shell python stub tidy; do
         say "Lint: $check"
         "check_$check" || failed+=("$check")
     done

@@ -47,11 +47,11 @@ pip_install() {
         --only-binary :all: --upgrade --target "$1" "${@:2}"
 }
 
-# For the tests and the benchmark that compare with NumPy. Every build folder shares them.
-install_numpy() {
-    local wanted=${root:?}/tests/compute/numpy/requirements.txt folder=$root/build/python-packages
+# For whatever is written in Python: tests, benchmarks, the package. Every build folder shares them.
+install_python_packages() {
+    local wanted=${root:?}/tests/requirements.txt folder=$root/build/python-packages
     ! cmp -s "$wanted" "$folder/requirements.txt" || return 0
-    say "Installing NumPy and safetensors into $folder"
+    say "Installing the packages of tests/requirements.txt into $folder"
     pip_install "$folder" --requirement "$wanted"
     cp "$wanted" "$folder"
 }

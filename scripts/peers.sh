@@ -69,7 +69,7 @@ compare_with_peers() {
         pocl-conda) install_conda_pocl ;;
         starpu) install_starpu ;;
         warp) install_warp ;;
-        numpy) install_numpy ;;
+        numpy) install_python_packages ;;
         *) peer_targets+=("peer_$peer") ;;
         esac
     done

@@ -3,7 +3,7 @@
 import ctypes
 import sys
 
-import numpy as np  # type: ignore[import-not-found, unused-ignore]
+import numpy as np
 from python_peer import Job, serve
 
 RATE, BETA1, BETA2, EPSILON = 1e-3, 0.9, 0.999, 0.25  # As in workloads.h.

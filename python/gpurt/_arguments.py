@@ -186,7 +186,9 @@ def _pack_numpy(value: np.generic, param: Param) -> bytes:
     if param.kind is not ParamKind.BYTES and value.dtype.kind in "biufc":
         return _pack_number(value.item(), param)
     if isinstance(value, np.void):
-        return _pack_bytes(np.asarray(value).astype(_host.device_dtype(value.dtype)), param)
+        return _pack_bytes(
+            np.asarray(value).astype(_host.device_dtype(value.dtype)), param
+        )
     return _pack_bytes(value, param)
 
 

@@ -1,5 +1,6 @@
+import sys
 from collections.abc import Callable
-from typing import TypeAlias, final
+from typing import TypeAlias, final, type_check_only
 
 from typing_extensions import CapsuleType
 
@@ -21,7 +22,11 @@ class Resource:
 
 @final
 class Lease:
-    def __buffer__(self, flags: int, /) -> memoryview: ...
+    if sys.version_info >= (3, 12):
+        def __buffer__(self, flags: int, /) -> memoryview: ...
+    else:
+        @type_check_only
+        def __buffer__(self, flags: int, /) -> memoryview: ...
 
 def set_hooks(
     make_error: Callable[[int, str], Error],

@@ -8,7 +8,7 @@ export PYTHONPATH=$build/python-packages
 export GPURT_COMPUTE_LIBRARY=${GPURT_COMPUTE_LIBRARY:-$build/src/compute/libgpurt_compute.so}
 
 if ! python3 -c 'import ml_dtypes, numpy, safetensors'; then
-    echo "This needs Python 3 and the packages of $here/requirements.txt: ./dev test installs them."
+    echo "This needs Python 3 and the packages of tests/requirements.txt: ./dev test installs them."
     [[ -z ${GPURT_TEST_NEEDS_NUMPY:-} ]] || exit 1
     exit 77
 fi
