@@ -33,7 +33,7 @@ endfunction()
 # gpurt_library_test(<name> <target> [<pattern>]) holds a library's symbols to its header. It may
 # need the C library and those that match the pattern. A sanitizer brings its own of both.
 function(gpurt_library_test name target)
-  if(GPURT_SANITIZE)
+  if(GPURT_SANITIZE OR GPURT_TEST_INSTALLED)
     return()
   endif()
   get_target_property(folder ${target} SOURCE_DIR)

@@ -21,7 +21,7 @@ configure() {
         options+=(-G Ninja)
     fi
     cmake -S "${root:?}" -B "$build" --log-level=WARNING \
-        -DGPURT_CUDA_INCLUDE_DIR="$CUDA_HOME/include" "$@" "${options[@]}" >/dev/null
+        ${CUDA_HOME:+-DGPURT_CUDA_INCLUDE_DIR="$CUDA_HOME/include"} "$@" "${options[@]}" >/dev/null
 }
 
 # set_up [CMAKE OPTION...]

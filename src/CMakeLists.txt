@@ -20,6 +20,10 @@ foreach(layer IN LISTS layers)
   add_subdirectory(${layer})
 endforeach()
 
+if(GPURT_TEST_INSTALLED)
+  return()
+endif()
+
 list(TRANSFORM layers PREPEND gpurt_)
 gpurt_library(gpurt ${layers})
 gpurt_link(gpurt PRIVATE pthread m ${CMAKE_DL_LIBS})

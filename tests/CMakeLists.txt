@@ -18,8 +18,12 @@ foreach(name malloc calloc realloc aligned_alloc posix_memalign strdup strndup m
   target_link_options(scarce_heap INTERFACE LINKER:--wrap=${name})
 endforeach()
 
-foreach(folder double harness base ptx jit native device cuda host
-               conformance concurrency model faults instructions kernels forms fuzz manual)
+# The conformance suite reaches the library through its public API alone. The rest need this tree's.
+set(folders double harness conformance concurrency model faults instructions kernels)
+if(NOT GPURT_TEST_INSTALLED)
+  list(APPEND folders base ptx jit native device cuda host forms fuzz manual)
+endif()
+foreach(folder IN LISTS folders)
   add_subdirectory(${folder})
 endforeach()
 if(CMAKE_CXX_COMPILER_LOADED)

@@ -1,7 +1,7 @@
 # gpurt_compute_test(<target> <source>... [BACKENDS ...]) is gpurt_device_test with this library.
 function(gpurt_compute_test target)
   gpurt_device_test(${target} ${ARGN})
-  target_link_libraries(${target} PRIVATE gpurt_compute)
+  target_link_libraries(${target} PRIVATE gpurt::compute)
 endfunction()
 
 gpurt_compute_test(compute_graphs sketch.c building_test.c fusion_test.c running_test.c)
@@ -9,6 +9,8 @@ gpurt_compute_test(compute_graphs sketch.c building_test.c fusion_test.c running
 gpurt_library_test(compute_exports_its_header_and_needs_only_gpurt_and_jansson gpurt_compute
                    "gpurt|jansson")
 
-foreach(folder engine archive numpy)
-  add_subdirectory(${folder})
-endforeach()
+add_subdirectory(engine)
+if(NOT GPURT_TEST_INSTALLED)
+  add_subdirectory(archive)
+  add_subdirectory(numpy)
+endif()

@@ -18,4 +18,6 @@ target_link_libraries(cuda_double PRIVATE gpurt_internals)
 # and its verdict at exit must outlive a dlclose.
 target_link_options(cuda_double PRIVATE LINKER:--exclude-libs,ALL LINKER:-z,nodelete)
 
-add_subdirectory(tests)
+if(NOT GPURT_TEST_INSTALLED)
+  add_subdirectory(tests)
+endif()

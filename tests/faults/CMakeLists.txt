@@ -11,6 +11,10 @@ gpurt_device_test(faults_cuda ${steps} lost_test.c stuck_test.c BACKENDS double 
 # A program of its own, since it replaces `write`.
 gpurt_device_test(faults_cache $<TARGET_OBJECTS:conformance_steps> cache_test.c)
 
+if(GPURT_TEST_INSTALLED)
+  return()
+endif()
+
 # The library's own objects, with allocations that can be made to fail. It comes before libgpurt
 # in the program's list of libraries, and so takes its place.
 add_library(gpurt_scarce SHARED)

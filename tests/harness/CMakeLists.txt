@@ -4,7 +4,8 @@ if(GPURT_TEST_GPU OR EXISTS /dev/nvidiactl OR EXISTS /dev/dxg)
 endif()
 
 add_library(test_harness STATIC backend.c checks.c fixture.c gate.c)
-target_link_libraries(test_harness PUBLIC gpurt test_runner Threads::Threads m ${CMAKE_DL_LIBS})
+target_link_libraries(test_harness PUBLIC gpurt::gpurt test_runner Threads::Threads m
+                                          ${CMAKE_DL_LIBS})
 target_compile_definitions(test_harness PRIVATE HARNESS_FOLDER="${CMAKE_CURRENT_SOURCE_DIR}")
 
 # gpurt_device_test(<target> <source>... [BOTH_FORMS] [BACKENDS <host|double|gpu>...]) builds a

@@ -9,6 +9,10 @@ gpurt_compute_test(compute_engine rig.c lifetime_test.c monitor_test.c nvml_test
 target_compile_definitions(compute_engine PRIVATE MOCK_NVML="$<TARGET_FILE:mock_nvml>")
 add_dependencies(compute_engine mock_nvml)
 
+if(GPURT_TEST_INSTALLED)
+  return()
+endif()
+
 # The library's own objects, with allocations that can be made to fail.
 gpurt_device_test(compute_scarcity rig.c scarcity_test.c $<TARGET_OBJECTS:gpurt_computations>
                   BACKENDS host)

@@ -1,0 +1,53 @@
+# Somebody else's project. It gets gpurt FROM_URL, FROM_FOLDER, or else by find_package.
+# RIVALS is a source that defines every name that gpurt uses internally.
+cmake_minimum_required(VERSION 3.21)
+project(consumer LANGUAGES C)
+enable_testing()
+include(FetchContent)
+include(Leaks.cmake)
+
+describe_project(before)
+if(FROM_URL)
+  FetchContent_Declare(gpurt GIT_REPOSITORY "${FROM_URL}" GIT_TAG main)
+  FetchContent_MakeAvailable(gpurt)
+elseif(FROM_FOLDER)
+  add_subdirectory("${FROM_FOLDER}" gpurt)
+else()
+  find_package(gpurt 1.0 REQUIRED COMPONENTS static compute compute_static)
+endif()
+if(FROM_URL OR FROM_FOLDER)
+  expect_no_change_since(before)
+  expect_prefixed_targets("${gpurt_SOURCE_DIR}")
+endif()
+
+add_library(rivals OBJECT "${RIVALS}")
+set_target_properties(rivals PROPERTIES POSITION_INDEPENDENT_CODE ON)
+
+# Exported, the rivals could also take the place of a shared library's own functions.
+function(add_program name source library)
+  add_executable(${name} EXCLUDE_FROM_ALL main.c ${source})
+  target_link_libraries(${name} PRIVATE rivals ${library})
+  set_target_properties(${name} PROPERTIES ENABLE_EXPORTS ON)
+endfunction()
+
+add_program(shared kernel.c gpurt::gpurt)
+add_program(static kernel.c gpurt::static)
+if(TARGET gpurt::compute)
+  add_program(compute computation.c gpurt::compute)
+  add_program(compute_static computation.c gpurt::compute_static)
+endif()
+
+add_library(plugin MODULE kernel.c)
+target_link_libraries(plugin PRIVATE rivals gpurt::static)
+target_link_options(plugin PRIVATE LINKER:--no-undefined)
+add_executable(plugin_host plugin_host.c)
+target_compile_definitions(plugin_host PRIVATE PLUGIN="$<TARGET_FILE:plugin>")
+target_link_libraries(plugin_host PRIVATE pthread ${CMAKE_DL_LIBS})
+add_dependencies(plugin_host plugin)
+
+if(WITH_CXX)
+  enable_language(CXX)
+  add_executable(cpp ../../../examples/saxpy.cpp)
+  target_compile_features(cpp PRIVATE cxx_std_17)
+  target_link_libraries(cpp PRIVATE gpurt::gpurt)
+endif()
