@@ -1,0 +1,241 @@
+"""Holds a library to the record of its ABI: every recorded fact must still be true.
+
+libabigail's abidw reads the facts. Its abidiff does not compare them, since telling it that a
+struct may grow at its end hides every other change to that struct too.
+"""
+
+import argparse
+import os
+import re
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+from xml.etree import ElementTree
+from xml.etree.ElementTree import Element
+
+# Such as {"field gpurt_handle.size": "at 16, size_t"}.
+Facts = dict[str, str]
+MACRO = "value_of_"
+
+
+class Unreadable(Exception):
+    pass
+
+
+def run(*command: str | Path, source: str = "") -> str:
+    done = subprocess.run(
+        command, input=source, capture_output=True, text=True, check=False
+    )
+    if done.returncode != 0:
+        raise Unreadable(f"{command[0]} failed:\n{done.stderr}")
+    return done.stdout
+
+
+# ---- Reading ----------------------------------------------------------------
+
+
+class Corpus:
+    """What abidw finds in a shared object."""
+
+    def __init__(self, path: Path, *options: str) -> None:
+        self.root = ElementTree.fromstring(run("abidw", *options, path))
+        self.types = {e.attrib["id"]: e for e in self.root.iter() if "id" in e.attrib}
+
+    def type_of(self, element: Element) -> Element:
+        return self.types[element.attrib["type-id"]]
+
+    def spell(self, of: Element) -> str:
+        """The C library's typedefs keep their names, which are the same on every machine."""
+        name = of.get("name", "")
+        match of.tag:
+            case "typedef-decl" if name.startswith("gpurt_"):
+                return self.spell(self.type_of(of))
+            case "pointer-type-def":
+                return f"{self.spell(self.type_of(of))}*"
+            case "qualified-type-def":
+                words = [word for word in ("const", "volatile") if of.get(word)]
+                plain = self.spell(self.type_of(of))
+                # Not every abidw keeps the qualifiers of void.
+                return plain if plain == "void" else " ".join([plain, *words])
+            case "array-type-def":
+                lengths = (f"[{r.get('length')}]" for r in of.iter("subrange"))
+                return self.spell(self.type_of(of)) + "".join(lengths)
+            case "function-type" | "function-decl":
+                passed = ", ".join(map(self.spell_passed, of.findall("parameter")))
+                return f"({passed}) -> ({self.spell_passed(of.findall('return')[0])})"
+        return name
+
+    def spell_passed(self, parameter: Element) -> str:
+        if parameter.get("is-variadic"):
+            return "..."
+        return self.spell(self.type_of(parameter)).removesuffix(" const")
+
+    def fields(self, of: Element, path: str, start: int) -> Iterator[tuple[str, str]]:
+        kind = "member" if of.tag == "union-decl" else "field"
+        for member in of.findall("data-member"):
+            offset = start + int(member.get("layout-offset-in-bits", "0")) // 8
+            name, inner = member[0].get("name"), self.type_of(member[0])
+            if inner.get("is-anonymous") and inner.tag != "enum-decl":
+                yield f"{kind} {path}.{name}", f"at {offset}, {size_of(inner)} bytes"
+                yield from self.fields(inner, f"{path}.{name}", offset)
+            else:
+                yield f"{kind} {path}.{name}", f"at {offset}, {self.spell(inner)}"
+
+    def types_in(self, *files: str) -> Iterator[tuple[str, str]]:
+        for of in self.types.values():
+            if Path(of.get("filepath", "")).name not in files:
+                continue
+            name, is_named = of.get("name", ""), not of.get("is-anonymous")
+            if of.tag == "enum-decl":
+                if is_named:
+                    yield f"enum {name}", f"{size_of(self.type_of(of[0]))} bytes"
+                for constant in of.iter("enumerator"):
+                    named = constant.attrib["name"].removeprefix(MACRO)
+                    yield f"constant {named}", constant.attrib["value"]
+            elif is_named and of.find("data-member") is not None:
+                yield f"struct {name}", f"{size_of(of)} bytes"
+                yield from self.fields(of, name, 0)
+
+    def functions(self) -> Iterator[tuple[str, str]]:
+        declared = {e.get("name"): e for e in self.root.iter("function-decl")}
+        for symbol in self.root.iter("elf-symbol"):
+            name, version = symbol.get("name"), symbol.get("version")
+            if name not in declared:
+                raise Unreadable(f"no debug information for {name}: build with -g")
+            if version is None:
+                raise Unreadable(f"{name} has no version: list it in the .map file")
+            yield f"function {name}@{version}", self.spell(declared[name])
+
+
+def size_of(of: Element) -> int:
+    return int(of.attrib["size-in-bits"]) // 8
+
+
+def read_header(header: Path) -> Facts:
+    """A library describes only the types that it uses, and no macro. So compile a probe."""
+    macros = re.findall(r"^#define (GPURT_\w+) +\S", header.read_text(), re.MULTILINE)
+    source = f'#include "{header.resolve()}"\nvoid probe(void) {{}}\n#line 1 "macros"\n'
+    for name in sorted(set(macros) - {"GPURT_API"}):
+        source += f"enum {{ {MACRO}{name} = {name} }};\n"
+    with tempfile.TemporaryDirectory() as folder:
+        probe = Path(folder, "probe.so")
+        flags = "-g -fno-eliminate-unused-debug-types -shared -fPIC -x c - -o".split()
+        run(*os.environ.get("CC", "cc").split(), *flags, probe, source=source)
+        return dict(Corpus(probe, "--load-all-types").types_in(header.name, "macros"))
+
+
+def read_facts(library: Path, header: Path) -> Facts:
+    corpus = Corpus(library)
+    built, declared = dict(corpus.types_in(header.name)), read_header(header)
+    if not built:
+        raise Unreadable("no debug information for its types: build with -g")
+    stale = sorted(key for key, _ in built.items() - declared.items())
+    if stale:
+        raise Unreadable(f"it disagrees with {header.name} on {', '.join(stale)}")
+    soname = {"library soname": corpus.root.get("soname", "none")}
+    return soname | dict(corpus.functions()) | declared
+
+
+# ---- Comparing --------------------------------------------------------------
+
+
+def number_in(fact: str) -> int:
+    return int(re.findall(r"\d+", fact)[0])
+
+
+def may_grow(struct: str, old: Facts) -> bool:
+    return old.get(f"field {struct}.struct_size") == "at 0, size_t"
+
+
+def is_reserved_slot(struct: str, offset: int, old: Facts) -> bool:
+    return old.get(f"field {struct}.reserved", "").startswith(f"at {offset},")
+
+
+def may_change(key: str, old: Facts, new: Facts) -> bool:
+    kind, name = key.split()
+    if kind == "struct" and key in new:
+        return may_grow(name, old) and number_in(new[key]) > number_in(old[key])
+    if kind == "field" and name.endswith(".reserved") and key not in new:
+        siblings = (k for k in new if k.startswith(key.removesuffix("reserved")))
+        return any(number_in(new[k]) == number_in(old[key]) for k in siblings)
+    return False
+
+
+def objection_to_adding(key: str, fact: str, old: Facts) -> str | None:
+    kind, name = key.split()
+    node, struct = name.partition("@")[2], name.partition(".")[0]
+    if kind == "function" and any(k.endswith(f"@{node}") for k in old):
+        return f"{node} is closed: put it in a new node"
+    if kind == "field" and f"struct {struct}" in old:
+        offset, parent = number_in(fact), name.rpartition(".")[0]
+        is_in_new_part = parent != struct and not (
+            f"field {parent}" in old or f"member {parent}" in old
+        )
+        is_at_end = offset >= number_in(old[f"struct {struct}"])
+        if not (is_in_new_part or is_at_end or is_reserved_slot(struct, offset, old)):
+            return "older callers did not set those bytes for it"
+    return None
+
+
+def breaks(old: Facts, new: Facts) -> Iterator[str]:
+    for key, fact in old.items():
+        if new.get(key) != fact and not may_change(key, old, new):
+            yield f"{key} was `{fact}`, and is " + (
+                f"`{new[key]}`" if key in new else "gone"
+            )
+    for key in sorted(new.keys() - old.keys()):
+        if objection := objection_to_adding(key, new[key], old):
+            yield f"{key} is new, but {objection}"
+
+
+# ---- Records ----------------------------------------------------------------
+
+
+def load(record: Path) -> Facts:
+    lines = record.read_text().splitlines()
+    facts = {key: fact for key, _, fact in (line.partition(": ") for line in lines)}
+    if "library soname" not in facts or not all(facts.values()):
+        raise Unreadable(f"{record} is damaged: restore it")
+    return facts
+
+
+def save(record: Path, facts: Facts) -> None:
+    keys = sorted(facts, key=lambda key: key.split()[::-1])
+    record.write_text("".join(f"{key}: {facts[key]}\n" for key in keys))
+
+
+def check(library: Path, header: Path, record: Path, rewrite: bool) -> bool:
+    new = read_facts(library, header)
+    if not rewrite and not record.exists():
+        raise Unreadable(f"there is no {record}: make it with ./dev abi --record")
+    old = load(record) if record.exists() else {}
+    if found := list(breaks(old, new)):
+        print(f"{library.name} breaks its ABI:", *found, sep="\n  ", file=sys.stderr)
+        return False
+    if rewrite:
+        save(record, new)
+        print(f"{library.name}: recorded {len(new)} facts")
+    else:
+        print(f"{library.name}: keeps all {len(old)} recorded facts")
+        if added := new.keys() - old.keys():
+            print(f"  and adds {len(added)}, which ./dev abi --record would protect")
+    return True
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--record", action="store_true", dest="rewrite")
+    for name in ("library", "header", "record"):
+        parser.add_argument(name, type=Path)
+    arguments = parser.parse_args()
+    try:
+        return 0 if check(**vars(arguments)) else 1
+    except (Unreadable, OSError) as error:
+        print(f"cannot check {arguments.library.name}: {error}", file=sys.stderr)
+        return 2
+
+
+if __name__ == "__main__":
+    sys.exit(main())
