@@ -121,8 +121,8 @@ def read_header(header: Path) -> Facts:
         source += f"enum {{ {MACRO}{name} = {name} }};\n"
     with tempfile.TemporaryDirectory() as folder:
         probe = Path(folder, "probe.so")
-        flags = "-g -fno-eliminate-unused-debug-types -shared -fPIC -x c - -o".split()
-        run(*os.environ.get("CC", "cc").split(), *flags, probe, source=source)
+        flags = ["-g", "-fno-eliminate-unused-debug-types", "-shared", "-fPIC", "-xc"]
+        run(os.environ.get("CC", "cc"), *flags, "-", "-o", probe, source=source)
         return dict(Corpus(probe, "--load-all-types").types_in(header.name, "macros"))
 
 
