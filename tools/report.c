@@ -13,8 +13,6 @@
 #include "ptx/lookup.h"
 #include "ptx/variables.h"
 
-enum { GPU_STATIC_SHARED_BYTES = 48 << 10 };
-
 /* The C++ signature, for the caller to free. NULL where the machine has no libstdc++. */
 static char *demangle(const char *symbol) {
     void *library = dlopen("libstdc++.so.6", RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE);
@@ -88,8 +86,8 @@ static gpurt_status examine_on_host(const ptx_module *module, const ptx_function
                 &(gpurt_kernel_info){.static_shared_bytes = shared,
                                      .local_bytes = local,
                                      .max_block_threads = MIN(threads, NATIVE_MAX_BLOCK_THREADS)});
-    if (shared > GPU_STATIC_SHARED_BYTES)
-        puts("  too much for a GPU: beyond 48 KiB, shared memory must be dynamic");
+    if (shared > NATIVE_MAX_STATIC_SHARED_BYTES)
+        puts("  too much to launch: beyond 48 KiB, shared memory must be dynamic");
     if (status == GPURT_ERROR_UNSUPPORTED) printf("  needs a GPU: %s\n", error_text(error));
     error_clear(error);
     return GPURT_OK;

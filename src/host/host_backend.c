@@ -34,10 +34,18 @@ static gpurt_status function_load(device_module *module, const ptx_function *fun
     if (status != GPURT_OK) return status;
     uint32_t threads = function->max_threads != 0 ? function->max_threads : UINT32_MAX;
     uint32_t shared = native_kernel_shared_bytes(kernel);
+    /* For a GPU, ptxas refuses this. */
+    if (shared > NATIVE_MAX_STATIC_SHARED_BYTES) {
+        return error_set(
+            error, GPURT_ERROR_LIMIT,
+            "the kernel uses too much shared data: it declares %u bytes, but beyond %d "
+            "they must be `extern __shared__`, and given as `shared_bytes`",
+            shared, NATIVE_MAX_STATIC_SHARED_BYTES);
+    }
     *limits = (function_limits){
         .max_block_threads = MIN(threads, NATIVE_MAX_BLOCK_THREADS),
         .static_shared_bytes = shared,
-        .max_dynamic_shared_bytes = NATIVE_MAX_SHARED_BYTES - MIN(shared, NATIVE_MAX_SHARED_BYTES),
+        .max_dynamic_shared_bytes = NATIVE_MAX_SHARED_BYTES - shared,
         .local_bytes = native_kernel_local_bytes(kernel),
     };
     *out = (device_function *)kernel;

@@ -12,6 +12,7 @@ enum {
     NATIVE_ARCH = 80, /* What to ask NVRTC for. PTX for other targets runs too. */
     NATIVE_MAX_BLOCK_THREADS = 1024,
     NATIVE_MAX_SHARED_BYTES = 163 << 10,
+    NATIVE_MAX_STATIC_SHARED_BYTES = 48 << 10,
 };
 
 typedef struct native_module native_module;

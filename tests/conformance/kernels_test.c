@@ -181,6 +181,28 @@ static gpurt_status use_shared(fixture *f, gpurt_stream *stream, gpurt_handle ou
                        gpurt_u32((uint32_t)(bytes / 4)));
 }
 
+static gpurt_status use_static_shared(fixture *f, gpurt_handle out, const char *words) {
+    gpurt_kernel_desc desc = {.source = "__global__ void k(int *out) {\n"
+                                        "    __shared__ volatile int fixed[WORDS];\n"
+                                        "    fixed[WORDS - 1 - threadIdx.x] = 5;\n"
+                                        "    *out = fixed[WORDS - 1];\n"
+                                        "}",
+                              .name = "k",
+                              .options = &words,
+                              .option_count = 1};
+    return launch(f->work, new_kernel(f, desc), 1, gpurt_out(out));
+}
+
+DEVICE_TEST(static_shared_memory_ends_at_48_kib_on_every_backend) {
+    gpurt_handle out = buffer_of(f, 0);
+    assert_ok(use_static_shared(f, out, "-DWORDS=12288"));
+    assert_reads(f->reader, out, 5);
+    gpurt_status refusal =
+        backend_under_test() == ON_HOST ? GPURT_ERROR_LIMIT : GPURT_ERROR_COMPILE;
+    assert_refused(f, use_static_shared(f, out, "-DWORDS=12289"), refusal, "too much shared data",
+                   out);
+}
+
 DEVICE_TEST(shared_memory_up_to_the_limit_of_each_device_needs_no_opt_in) {
     enum { STATIC_BYTES = 1024, DEFAULT_LIMIT = 48 << 10 };
     for (uint32_t device = 0; device < gpurt_device_count(f->client); device++) {

@@ -142,9 +142,10 @@ TEST(inspect_needs_no_c_compiler_and_for_ptx_no_nvrtc) {
             "    s[threadIdx.x] = tex1Dfetch<float>(t, 0); __syncthreads(); *out = s[1]; }\n" COPY);
     assert_contains(printed, " 1 float *out 8 pointer written");
     assert_contains(printed, "52000 bytes shared");
-    assert_contains(printed, " too much for a GPU");
+    assert_contains(printed, " too much to launch");
     assert_contains(printed, " needs a GPU: k.cu:3: `tex.1d");
     assert_lacks(strstr(printed, "\ncopy"), "GPU");
+    assert_lacks(strstr(printed, "\ncopy"), "too much");
 
     setenv("GPURT_NVRTC", "absent", 1);
     run(1, "gpurt inspect k.cu");
