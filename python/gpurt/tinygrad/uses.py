@@ -1,0 +1,92 @@
+"""What a kernel does to each of its buffers, as gpurt is told it.
+
+The renderer notes this in a comment at the end of the source, which is all that tinygrad hands to
+a program.
+"""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Sequence
+from typing import Literal, NamedTuple
+
+from .footprint import Footprint, Indexing, Node, Site, find_footprint
+from .runs import NOTHING, Runs
+
+Access = Literal["in", "out", "inout"]
+
+_MARK = "// gpurt: "
+
+
+class Span(NamedTuple):
+    access: Access
+    start: int
+    end: int
+
+
+class Use(NamedTuple):
+    size: (
+        int | None
+    )  # The bytes that the kernel takes the buffer to have, if that is known.
+    access: Access  # Safe to declare for the whole of them.
+    indexing: Indexing | None = None  # Where a closer declaration can be made.
+
+
+def summarise(indexing: Indexing) -> Use:
+    """Keeps the formulas only if a declaration of the whole buffer would say too much."""
+    size = indexing.size
+    if not depends_on_values(indexing):
+        read, overwritten, changed = footprint = find_footprint(indexing, ())
+        if any(footprint) and all(runs.fills(size) for runs in footprint if runs):
+            is_written = bool(overwritten or changed)
+            return Use(
+                size, "in" if not is_written else "inout" if read or changed else "out"
+            )
+    return Use(
+        size,
+        "inout" if any(site.is_store for site in indexing.sites) else "in",
+        indexing,
+    )
+
+
+def depends_on_values(indexing: Indexing) -> bool:
+    return any(node.op == "value" for node in indexing.nodes)
+
+
+def spans(footprint: Footprint, most_runs: int) -> list[Span]:
+    """Declares a footprint. A set of more than `most_runs` runs is widened to one, which errs
+    towards taint: what is read takes in the gaps, and what is written heals nothing."""
+    read, overwritten, changed = footprint
+    if len(overwritten) > most_runs:
+        overwritten, changed = NOTHING, Runs.union([overwritten, changed])
+    read, changed = (
+        runs.hull() if len(runs) > most_runs else runs for runs in (read, changed)
+    )
+    sets: dict[Access, Runs] = {"in": read, "out": overwritten, "inout": changed}
+    return [
+        Span(access, start, end) for access, runs in sets.items() for start, end in runs
+    ]
+
+
+def annotate(source: str, uses: Sequence[Use]) -> str:
+    return f"{source}\n{_MARK}{json.dumps(uses, separators=(',', ':'))}\n"
+
+
+def split_annotation(text: str) -> tuple[str, list[Use] | None]:
+    """The source, and the uses if it was annotated."""
+    note = re.search(f"^{_MARK}(\\[.*\\])$", text, re.MULTILINE)
+    if note is None:
+        return text, None
+    uses = []
+    for size, access, indexing in json.loads(note[1]):
+        if indexing is not None:
+            _, itemsize, nodes, sites = indexing
+            nodes = tuple(Node(op, tuple(operands)) for op, operands in nodes)
+            sites = tuple(
+                Site._make((*fields, tuple(conditions)))
+                for *fields, conditions in sites
+            )
+            indexing = Indexing(size, itemsize, nodes, sites)
+        uses.append(Use(size, access, indexing))
+    return text[: note.start()] + text[note.end() :], uses

@@ -1,0 +1,167 @@
+"""The bytes that each of tinygrad's kernels is declared to use, against NumPy. Nothing is compiled."""
+
+import numpy as np
+import pytest
+from gpurt.tinygrad.footprint import find_footprint
+from gpurt.tinygrad.renderer import GPURenderer, HostRenderer
+from gpurt.tinygrad.uses import spans, split_annotation
+from tinygrad import Context, Tensor, UOp, Variable, dtypes
+from tinygrad.codegen import to_program
+from tinygrad.codegen.opt import Opt, OptOps
+from tinygrad.helpers import Target
+from tinygrad.uop.ops import KernelInfo, Ops
+
+HOST = HostRenderer(Target("GPURT", arch="sm_80"))
+GPU = GPURenderer(Target("GPURT", arch="sm_80"))
+SHAPE = (3, 5, 6, 8)
+
+
+def empty(*shape, dtype=dtypes.float32):
+    return Tensor.empty(*shape, dtype=dtype, device="GPURT")
+
+
+def last_kernel(result, renderer=HOST):
+    """Its source, the use of each buffer, and its scalar arguments."""
+    linear, variables = result.linear_with_vars()
+    program = to_program(linear.src[-1].src[0], renderer)
+    return *split_annotation(program.src[2].arg), program.arg.vals(variables)
+
+
+def declared(result, argument, most_runs=10_000):
+    """The elements of a float buffer that the last kernel declares, by access."""
+    _, uses, values = last_kernel(result)
+    size, access, indexing = uses[argument]
+    if indexing is None:
+        return {access: set(range(size // 4))}
+    found = {}
+    for access, start, end in spans(find_footprint(indexing, values), most_runs):
+        found.setdefault(access, set()).update(range(start // 4, end // 4))
+    return found
+
+
+def elements(key, shape=SHAPE):
+    return set(np.arange(np.prod(shape)).reshape(shape)[key].ravel().tolist())
+
+
+def custom(body, *tensors, opts=()):
+    def kernel(*buffers):
+        return body(*buffers).sink(arg=KernelInfo(name="custom", opts_to_apply=opts))
+
+    return Tensor.custom_kernel(*tensors, fxn=kernel)[0]
+
+
+VIEWS = [
+    np.s_[1],
+    np.s_[:, 2:4],
+    np.s_[..., 3],
+    np.s_[1:, 1:4, 2:5, 1:6],
+    np.s_[:, ::2, :, 1::3],
+    np.s_[::-1, 3:0:-1, :, 4:],
+]
+
+
+@pytest.mark.parametrize("key", VIEWS, ids=str)
+def test_reading_a_view_declares_its_elements(key):
+    assert declared(empty(*SHAPE)[key] + 1, 1) == {"in": elements(key)}
+
+
+@pytest.mark.parametrize("key", VIEWS[:4] + VIEWS[5:], ids=str)
+def test_assigning_to_a_view_overwrites_its_elements(key):
+    target = empty(*SHAPE)
+    target[key].assign(empty(*target[key].shape))
+    assert declared(target, 0) == {"out": elements(key)}
+
+
+@pytest.mark.parametrize(
+    "compute",
+    [
+        lambda: (
+            empty(2, 3, 5, 7, 11, 13).permute(5, 3, 1, 4, 2, 0) + 1
+        ),  # More axes than a grid.
+        lambda: empty(4, 256).sum(1),  # One thread of each block stores.
+        lambda: empty(32, 32) @ empty(32, 32),
+        lambda: empty(2, 3, 9, 9).conv2d(empty(4, 3, 3, 3), padding=1),
+    ],
+    ids=["permute", "reduce", "matmul", "convolve"],
+)
+def test_an_ordinary_kernel_declares_whole_buffers(compute):
+    output, *inputs = last_kernel(compute())[1]
+    assert output[1:] == ("out", None)
+    assert {use[1:] for use in inputs} == {("in", None)}
+
+
+def test_padding_reads_nothing_beside_the_view():
+    assert declared(empty(16)[4:8].pad((2, 2)) + 1, 1) == {"in": {4, 5, 6, 7}}
+
+
+def test_a_kernel_that_reads_its_output_is_in_out():
+    total = empty(8)
+    assert declared(total.assign(total + 1), 0) == {"inout": set(range(8))}
+
+
+@pytest.mark.parametrize("at", [0, 3, 5])
+def test_symbolic_views_follow_their_variable(at):
+    position = Variable("position", 0, 5).bind(at)
+    cache = empty(*SHAPE)
+    assert declared(cache[:, :, : position + 1].sum(2), 1) == {
+        "in": elements(np.s_[:, :, : at + 1])
+    }
+    cache[:, :, position : position + 1].assign(empty(3, 5, 1, 8))
+    assert declared(cache, 0) == {"out": elements(np.s_[:, :, at])}
+
+
+def test_threads_that_pad_an_axis_store_nothing():
+    def first_rows(out):
+        i = UOp.range(21, 0)
+        return out[i].store(1.0).end(i)
+
+    padded = custom(first_rows, empty(40), opts=(Opt(OptOps.PADTO, 0, 32),))
+    assert declared(padded, 0) == {"out": set(range(21))}
+
+
+def test_a_store_that_depends_on_data_is_not_an_overwrite():
+    def masked(out, mask):
+        i = UOp.range(8, 0)
+        return out[i.valid(mask[i] > 0)].store(1.0).end(i)
+
+    def scattered(out, places):
+        i = UOp.range(8, 0)
+        return out[places[i].load()].store(1.0).end(i)
+
+    for body in masked, scattered:
+        result = custom(body, empty(8), empty(8, dtype=dtypes.int32))
+        assert declared(result, 0) == {"inout": set(range(8))}
+
+
+def test_code_that_tinygrad_passes_through_is_not_trusted_to_overwrite():
+    def opaque(out, x):
+        i = UOp.range(8, 0)
+        return (
+            out[i]
+            .store(UOp(Ops.CUSTOMI, dtypes.float, (x[i] + 1,), "fabsf({0})"))
+            .end(i)
+        )
+
+    uses = last_kernel(custom(opaque, empty(8), empty(8)))[1]
+    assert [use.access for use in uses] == ["inout", "in"]
+
+
+def test_too_many_runs_are_widened_and_heal_nothing():
+    target = empty(10, 4)
+    target[:, 1].assign(empty(10))
+    assert declared(target, 0, most_runs=9) == {"inout": set(range(1, 38))}
+
+
+def test_tensor_cores_are_for_gpus_and_tf32_only_on_request():
+    def uses_cores(renderer, dtype):
+        product = empty(32, 32, dtype=dtype) @ empty(32, 32, dtype=dtype)
+        source, uses, _ = last_kernel(product, renderer)
+        assert uses[0][1:] == ("out", None)
+        return "mma.sync" in source
+
+    assert uses_cores(GPU, dtypes.half)
+    assert not uses_cores(HOST, dtypes.half)
+    assert not uses_cores(GPURenderer(Target("GPURT", arch="sm_70")), dtypes.half)
+    assert not uses_cores(GPU, dtypes.float32)
+    with Context(ALLOW_TF32=1):
+        assert uses_cores(GPU, dtypes.float32)
