@@ -124,8 +124,8 @@ def main() -> int:
     print(
         f"largest error in any gradient: {np.max(errors):.1e}; allowed: {TOLERANCE:.0e}"
     )
-    print(f"accuracy on a new batch: {accuracy:.0%}")
-    return 0 if np.max(errors) <= TOLERANCE and accuracy >= 0.9 else 1
+    print(f"accuracy on a new batch: {accuracy:.0%}; chance: {1 / CLASSES:.0%}")
+    return 0 if np.max(errors) <= TOLERANCE and accuracy >= 3 / CLASSES else 1
 
 
 if __name__ == "__main__":

@@ -83,6 +83,10 @@ def unchecked_gather(x, places):
     return elementwise("gather", lambda i, x, places: x[places[i].load()], x, places)
 
 
+def seconds(result):
+    return next(time_call(result.schedule_linear().src[-1]))
+
+
 def assert_reads(result, expected):
     np.testing.assert_allclose(result.numpy(), expected, rtol=1e-5)
 
@@ -125,9 +129,6 @@ def test_gpurt_and_tinygrad_share_memory_and_its_taint():
 
 
 def test_a_kernel_is_timed_and_a_failed_one_takes_for_ever():
-    def seconds(result):
-        return next(time_call(result.schedule_linear().src[-1]))
-
     assert 0 < seconds(twice(tensor())) < math.inf
     assert seconds(miscompiled(tensor())) == math.inf
 
@@ -172,6 +173,7 @@ def test_a_fault_reaches_only_what_needs_the_kernel():
     Tensor.realize(bad, good)
     assert assert_fails(bad, "out-of-bounds load").cause is gpurt.Status.FAULT
     assert_reads(good, VALUES * 4)
+    assert seconds(unchecked_gather(x, tensor(BAD_PLACES))) == math.inf
 
 
 def test_running_out_of_memory_reaches_only_what_needs_the_memory():

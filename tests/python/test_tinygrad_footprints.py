@@ -133,17 +133,34 @@ def test_a_store_that_depends_on_data_is_not_an_overwrite():
         assert declared(result, 0) == {"inout": set(range(8))}
 
 
-def test_code_that_tinygrad_passes_through_is_not_trusted_to_overwrite():
-    def opaque(out, x):
+def test_a_store_beyond_the_buffer_fails_all_of_it():
+    def beyond(out):
         i = UOp.range(8, 0)
-        return (
-            out[i]
-            .store(UOp(Ops.CUSTOMI, dtypes.float, (x[i] + 1,), "fabsf({0})"))
-            .end(i)
-        )
+        return out[i + 100].store(1.0).end(i)
 
-    uses = last_kernel(custom(opaque, empty(8), empty(8)))[1]
-    assert [use.access for use in uses] == ["inout", "in"]
+    assert declared(custom(beyond, empty(8)), 0) == {"inout": set(range(8))}
+
+
+def test_foreign_code_makes_declarations_whole_and_a_statement_may_skip_stores():
+    def expression(out, x):
+        i = UOp.range(8, 0)
+        value = UOp(Ops.CUSTOMI, dtypes.float, (x[i] + 1,), "fabsf({0})")
+        return out[i].store(value).end(i)
+
+    def statement(out, x):
+        i = UOp.range(8, 0)
+        leave = UOp(Ops.CUSTOM, dtypes.void, (x[i] + 1,), "if ({0} < 0) return;")
+        one = UOp(Ops.CUSTOMI, dtypes.float, (x[i] + 1, leave), "1.0f")
+        return out[i].store(one).end(i)
+
+    def atomic(out, x):
+        i = UOp.range(8, 0)
+        sources = out[i], x[i] + 1
+        return UOp(Ops.CUSTOM, dtypes.void, sources, "atomicAdd({0}, {1});").end(i)
+
+    for body, access in (expression, "out"), (statement, "inout"), (atomic, "inout"):
+        uses = last_kernel(custom(body, empty(8), empty(16)))[1]
+        assert uses == [(32, access, None), (64, "in", None)]
 
 
 def test_too_many_runs_are_widened_and_heal_nothing():

@@ -95,11 +95,11 @@ class GPURTDevice(Compiled):
             return _RUNS_AFTER_A_FAILURE
         return _RUNS_ON_THE_HOST if self._is_host else 0
 
-    def timed(self, queue: Callable[[], T]) -> tuple[T, float]:
+    def timed(self, queue: Callable[[gpurt.Stream], T]) -> tuple[T, float]:
         """What `queue` returns, and the seconds that the device takes over the work it queues."""
         start, end = (gpurt.Event(self.client, timing=True) for _ in range(2))
         start.record(self.stream)
-        result = queue()
+        result = queue(self.stream)
         end.record(self.stream)
         return result, start.elapsed_ms(end) / 1000
 

@@ -132,6 +132,7 @@ class _Pattern(NamedTuple):
 
     terms: tuple[tuple[int, int], ...]
     conditions: frozenset[int]
+    is_sure: bool  # False if there are more conditions, which cannot be followed.
 
 
 class _Group(NamedTuple):
@@ -169,9 +170,8 @@ class _Formulas:
                 return None
             self._lengths[number], axes = operands[0].constant, frozenset([number])
         elif not axes:
-            return _Sum(
-                int(OPERATIONS[node.op](*(operand.constant for operand in operands)))
-            )
+            constants = (operand.constant for operand in operands)
+            return _Sum(int(OPERATIONS[node.op](*constants)))
         self._axes[number] = axes
         return _linear(node.op, operands) or _Sum(0, ((number, 1),))
 
@@ -194,20 +194,15 @@ class _Formulas:
 
     def shifts(self, group: _Group, itemsize: int, effort: int) -> range | Offsets:
         """The distances in bytes that a group adds, in ascending order."""
-        if (
-            len(group.terms) == 1
-            and group.terms[0][0] in self._lengths
-            and not group.conditions
-        ):
-            [(axis, k)] = group.terms
-            steps = range(0, self._lengths[axis] * k * itemsize, k * itemsize)
-            return steps if k > 0 else steps[::-1]
+        match group:
+            case _Group(_, [(axis, k)], []) if axis in self._lengths:
+                steps = range(0, self._lengths[axis] * k * itemsize, k * itemsize)
+                return steps if k > 0 else steps[::-1]
         shape = [max(self._lengths[axis], 0) for axis in group.axes]
         if math.prod(shape) > effort:
             raise _TooLarge
-        known = dict(
-            zip(group.axes, np.indices(shape, np.int64, sparse=True), strict=True)
-        )
+        points = np.indices(shape, np.int64, sparse=True)
+        known = dict(zip(group.axes, points, strict=True))
         total, runs_here = np.zeros(shape, np.int64), np.ones(shape, bool)
         for node, k in group.terms:
             total += self._evaluate(node, known) * k
@@ -220,14 +215,10 @@ class _Formulas:
             simple, (op, operands) = self.sums[number], self._nodes[number]
             assert simple is not None
             if simple.terms == ((number, 1),):
-                value = OPERATIONS[op](
-                    *(self._evaluate(operand, known) for operand in operands)
-                )
+                value = OPERATIONS[op](*(self._evaluate(n, known) for n in operands))
             else:
-                value = (
-                    sum(self._evaluate(n, known) * k for n, k in simple.terms)
-                    + simple.constant
-                )
+                terms = (self._evaluate(n, known) * k for n, k in simple.terms)
+                value = simple.constant + sum(terms)
             known[number] = np.asarray(value, np.int64)
         return known[number]
 
@@ -258,10 +249,9 @@ def _spread(
 
 
 def _bounds(sites: Sequence[Site], itemsize: int) -> Runs:
-    """Taken in Python's integers first: an unbounded index does not fit NumPy's."""
-    far = 1 << 62
+    far = 1 << 62  # An unbounded index does not fit NumPy's integers.
     return Runs.of(
-        [max(site.least * itemsize, 0) for site in sites],
+        [max(site.least * itemsize, -far) for site in sites],
         [min(site.most * itemsize + site.width, far) for site in sites],
     )
 
@@ -269,56 +259,49 @@ def _bounds(sites: Sequence[Site], itemsize: int) -> Runs:
 def _reach(
     formulas: _Formulas, sites: list[Site], itemsize: int, effort: int
 ) -> Iterator[tuple[Runs, bool]]:
-    """Sets that hold all that the sites touch, each with whether they are sure to touch all of it."""
-    alike: dict[tuple[_Pattern, bool], list[tuple[int, Site]]] = {}
+    """Sets that hold all that the sites touch, and whether each is touched in full."""
+    alike: dict[_Pattern, dict[Site, int]] = {}
     for site in sites:
-        conditions = {node: formulas.sums[node] for node in site.conditions}
-        known = {node: value for node, value in conditions.items() if value is not None}
-        if any(not value.terms and value.constant <= 0 for value in known.values()):
+        conditions = {n: s for n in site.conditions if (s := formulas.sums[n])}
+        if any(not s.terms and s.constant <= 0 for s in conditions.values()):
             continue
         if (index := formulas.sums[site.element]) is None:
             yield _bounds([site], itemsize), False
             continue
+        varying = frozenset(n for n, s in conditions.items() if s.terms)
         pattern = _Pattern(
-            index.terms, frozenset(n for n, value in known.items() if value.terms)
+            index.terms, varying, set(conditions) == set(site.conditions)
         )
-        is_sure = len(known) == len(conditions)
-        alike.setdefault((pattern, is_sure), []).append(
-            (index.constant * itemsize, site)
-        )
+        alike.setdefault(pattern, {})[site] = index.constant * itemsize
 
-    for (pattern, is_sure), members in alike.items():
+    for pattern, starts in alike.items():
+        groups = formulas.groups(pattern)
         try:
-            shifts = [
-                formulas.shifts(g, itemsize, effort) for g in formulas.groups(pattern)
-            ]
+            shifts = [formulas.shifts(group, itemsize, effort) for group in groups]
         except _TooLarge:
-            yield _bounds([site for _, site in members], itemsize), False
+            yield _bounds(list(starts), itemsize), False
             continue
-        first = Runs.of(
-            [at for at, _ in members], [at + site.width for at, site in members]
-        )
-        runs, is_exact = _spread(first, shifts, effort)
-        yield runs, is_exact and is_sure
+        ends = [start + site.width for site, start in starts.items()]
+        runs, is_exact = _spread(Runs.of(list(starts.values()), ends), shifts, effort)
+        yield runs, is_exact and pattern.is_sure
 
 
 def find_footprint(indexing: Indexing, values: Sequence[int]) -> Footprint:
     size, itemsize, nodes, sites = indexing
     formulas = _Formulas(nodes, values)
+    loads = [site for site in sites if not site.is_store]
+    stores = [site for site in sites if site.is_store]
 
     read = NOTHING
-    for runs, _ in _reach(
-        formulas, [s for s in sites if not s.is_store], itemsize, _LOAD_EFFORT
-    ):
-        read = Runs.union([read, runs])
+    for runs, _ in _reach(formulas, loads, itemsize, _LOAD_EFFORT):
+        read = Runs.union([read, runs.within(size)])
         if read.fills(size):
             break
 
-    stores = list(
-        _reach(formulas, [s for s in sites if s.is_store], itemsize, _STORE_EFFORT)
-    )
-    overwritten = Runs.union(runs for runs, is_sure in stores if is_sure)
-    changed = Runs.union(runs for runs, is_sure in stores if not is_sure)
-    if overwritten.fills(size):
-        changed = NOTHING
-    return Footprint(read.within(size), overwritten.within(size), changed.within(size))
+    written = list(_reach(formulas, stores, itemsize, _STORE_EFFORT))
+    if any(runs.strays_from(size) for runs, _ in written):
+        # It may fault, and then this buffer must fail even if no store is within it.
+        return Footprint(read, NOTHING, Runs.of(0, size))
+    overwritten = Runs.union(runs for runs, is_sure in written if is_sure)
+    changed = Runs.union(runs for runs, is_sure in written if not is_sure)
+    return Footprint(read, overwritten, NOTHING if overwritten.fills(size) else changed)

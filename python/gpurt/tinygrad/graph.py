@@ -114,6 +114,6 @@ class GPURTGraph(GraphRunner):
             graph = self._capture([step.launch(*now) for step in self._steps])
         self._graph = graph
         if wait:
-            return device.timed(lambda: graph.launch(device.stream))[1]
+            return device.timed(graph.launch)[1]
         graph.launch(device.stream)
         return None

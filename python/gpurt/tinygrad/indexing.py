@@ -12,10 +12,11 @@ from tinygrad.dtype import AddrSpace, dtypes
 from tinygrad.uop.ops import Ops, UOp
 
 from .footprint import OPERATIONS, Indexing, Node, Site
+from .uses import Use, summarise
 
 # These name a pointer only to say what comes before what.
 _ORDERING = {Ops.AFTER, Ops.BARRIER, Ops.END, Ops.GROUP, Ops.IF, Ops.RANGE, Ops.SINK}
-# Code that tinygrad passes through unread. It may leave early, or use a buffer in any way.
+# Code that tinygrad passes through unread. It may name any buffer.
 _FOREIGN = {Ops.CALL, Ops.CUSTOM, Ops.CUSTOMI}
 
 
@@ -123,9 +124,9 @@ def _find_escapes(uops: list[UOp]) -> set[UOp]:
     return escapes
 
 
-def _has_foreign_flow(uop: UOp) -> bool:
-    leaves_a_loop_early = uop.op is Ops.END and len(uop.src) > 2
-    return uop.op in _FOREIGN or leaves_a_loop_early
+def _may_leave_early(uop: UOp) -> bool:
+    is_foreign_statement = uop.op in _FOREIGN and uop.dtype is dtypes.void
+    return is_foreign_statement or (uop.op is Ops.END and len(uop.src) > 2)
 
 
 def _site(access: _Access, formulas: _Formulas) -> Site:
@@ -153,27 +154,21 @@ def _size(buffer: UOp) -> int:
     return buffer.max_numel() * buffer.dtype.itemsize
 
 
-def _anywhere(buffer: UOp, *, may_store: bool) -> Indexing:
-    site = Site(
-        may_store, element=0, least=0, most=0, width=_size(buffer), conditions=()
-    )
-    return Indexing(_size(buffer), 1, (Node("unknown", ()),), (site,))
-
-
-def read_indexing(uops: list[UOp]) -> list[Indexing]:
+def find_uses(uops: list[UOp]) -> list[Use]:
     """One for each buffer parameter, in the kernel's order."""
     params = [uop for uop in uops if uop.op is Ops.PARAM]
     values = [param for param in params if param.addrspace is AddrSpace.ALU]
     accesses, escapes = _find_accesses(uops), _find_escapes(uops)
-    is_foreign = any(_has_foreign_flow(uop) for uop in uops)
+    has_foreign_code = any(uop.op in _FOREIGN for uop in uops)
+    may_leave_early = any(_may_leave_early(uop) for uop in uops)
 
-    def describe(buffer: UOp) -> Indexing:
-        found = accesses.get(buffer, [])
-        if buffer in escapes or is_foreign:
-            is_only_read = bool(found) and all(
-                access.uop.op is Ops.LOAD for access in found
-            )
-            return _anywhere(buffer, may_store=buffer in escapes or not is_only_read)
-        return _indexing(buffer, found, values)
+    def use_of(buffer: UOp) -> Use:
+        if buffer in escapes or (has_foreign_code and buffer not in accesses):
+            return Use(_size(buffer), "inout")
+        use = summarise(_indexing(buffer, accesses.get(buffer, []), values))
+        if may_leave_early:
+            return Use(use.size, "in" if use.access == "in" else "inout")
+        # gpurt sees what foreign code does to a buffer only if that is declared whole.
+        return Use(use.size, use.access) if has_foreign_code else use
 
-    return [describe(param) for param in params if param not in values]
+    return [use_of(param) for param in params if param not in values]

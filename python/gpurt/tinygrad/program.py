@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import itertools
 import math
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
@@ -13,7 +14,7 @@ from tinygrad.device import Program, TinyELF
 import gpurt
 
 from .footprint import Indexing, find_footprint
-from .uses import Span, Use, depends_on_values, spans, split_annotation
+from .uses import Span, Use, spans, split_annotation
 
 if TYPE_CHECKING:
     from .device import GPURTDevice
@@ -51,15 +52,24 @@ def grid_of(global_size: Sequence[int]) -> Dimensions:
 
 def _uses_of_foreign_source(obj: TinyELF) -> list[Use]:
     """Hand-written source comes with a list of outputs at most, and they may be written in part."""
-    known = (
-        made.arg for made in to_program_cache.values() if made.key == obj.profile_key
-    )
-    outputs = next((info.outs for info in known), ())
-    slots = [slot for _, slot, _, _ in obj.signature]
-    return [
-        Use(None, "in" if outputs and slot not in outputs else "inout")
-        for slot in slots
-    ]
+    programs = to_program_cache.values()
+    info = next((p.arg for p in programs if p.key == obj.profile_key), None)
+    slots, outputs = (info.globals, info.outs) if info and info.outs else ((), ())
+    return [Use(None, "inout" if slot in outputs else "in") for slot in slots]
+
+
+def _declare_whole(buffer: gpurt.Buffer, use: Use) -> Declared:
+    is_overwritten_in_part = use.access == "out" and use.size != buffer.nbytes
+    return _DECLARE["inout" if is_overwritten_in_part else use.access](buffer)
+
+
+def _declare_part(buffer: gpurt.Buffer, span: Span) -> Declared:
+    return _DECLARE[span.access](buffer.slice(span.start, span.end - span.start))
+
+
+@functools.lru_cache(maxsize=1024)
+def _find_spans(indexing: Indexing, values: tuple[int, ...], most: int) -> list[Span]:
+    return spans(find_footprint(indexing, values), most)
 
 
 class GPURTProgram(Program["GPURTDevice"]):
@@ -67,13 +77,8 @@ class GPURTProgram(Program["GPURTDevice"]):
         source, uses = split_annotation(obj.lib.decode())
         self._device = dev
         self._uses = _uses_of_foreign_source(obj) if uses is None else uses
-        self._parts = {
-            i: use.indexing for i, use in enumerate(self._uses) if use.indexing
-        }
-        self._is_symbolic = any(map(depends_on_values, self._parts.values()))
-        self._spans = functools.lru_cache(maxsize=8)(
-            functools.partial(_find_spans, self._parts)
-        )
+        self._part_count = sum(use.indexing is not None for use in self._uses)
+        self.uses_parts = self._part_count > 0
         self._kernel = gpurt.Kernel(
             source, obj.name, client=dev.client, file_name=f"{obj.name}.cu"
         )
@@ -87,35 +92,23 @@ class GPURTProgram(Program["GPURTDevice"]):
             return False
         return True
 
-    @property
-    def uses_parts(self) -> bool:
-        return bool(self._parts)
-
     def arguments(self, launch: Launch) -> Arguments:
-        """A buffer that is used in part is passed as a pointer to no bytes, and the parts are
-        declared beside the arguments."""
-        parts: dict[int, list[Span]] = {}
-        if self._parts and launch.most_runs > 0:
-            parts = self._spans(
-                launch.values if self._is_symbolic else (), launch.most_runs
-            )
+        """A buffer that is used in part is passed as a pointer to no bytes, and the
+        parts are declared beside the arguments."""
         direct: list[Declared | int] = []
         indirect: list[Declared] = []
-        for i, buffer in enumerate(launch.buffers):
-            size, access, _ = (
-                self._uses[i] if i < len(self._uses) else Use(None, "inout")
-            )
-            if size != buffer.nbytes:
-                direct.append(
-                    gpurt.In(buffer) if access == "in" else gpurt.InOut(buffer)
+        uses = itertools.chain(self._uses, itertools.repeat(Use(None, "inout")))
+        for buffer, use in zip(launch.buffers, uses, strict=False):
+            if use.indexing and launch.most_runs > 0 and use.size == buffer.nbytes:
+                # A footprint has three sets of runs.
+                share = _RANGES_OF_A_LAUNCH // (3 * self._part_count)
+                parts = _find_spans(
+                    use.indexing, launch.values, min(launch.most_runs, share)
                 )
-            elif i in parts:
                 direct.append(gpurt.In(buffer.slice(0, 0)))
-                indirect += (
-                    _DECLARE[how](buffer.slice(a, b - a)) for how, a, b in parts[i]
-                )
+                indirect += (_declare_part(buffer, part) for part in parts)
             else:
-                direct.append(_DECLARE[access](buffer))
+                direct.append(_declare_whole(buffer, use))
         return Arguments([*direct, *launch.values], indirect)
 
     def submit(
@@ -145,30 +138,14 @@ class GPURTProgram(Program["GPURTDevice"]):
         `timeout` is advice that is not taken, since a GPU cannot stop a kernel.
         """
         device = self._device
-        most_runs = device.most_runs(self.is_broken) if self._parts else 0
-        launch = Launch(
-            bufs, tuple(vals), grid_of(global_size), tuple(local_size), most_runs
-        )
-        arguments = self.arguments(launch)
+        most_runs = device.most_runs(self.is_broken) if self.uses_parts else 0
+        grid, block = grid_of(global_size), tuple(local_size)
+        launch = Launch(bufs, tuple(vals), grid, block, most_runs)
+        submit = functools.partial(self.submit, launch, self.arguments(launch))
         if not wait:
-            self.submit(launch, arguments, device.stream)
+            submit(device.stream)
             return None
         failures = device.client.stats().failed
-        was_queued, seconds = device.timed(
-            lambda: self.submit(launch, arguments, device.stream)
-        )
-        return (
-            seconds
-            if was_queued and device.client.stats().failed == failures
-            else math.inf
-        )
-
-
-def _find_spans(
-    parts: dict[int, Indexing], values: tuple[int, ...], most_runs: int
-) -> dict[int, list[Span]]:
-    # Each buffer has three sets of runs.
-    most_runs = min(most_runs, _RANGES_OF_A_LAUNCH // (3 * len(parts)))
-    return {
-        i: spans(find_footprint(part, values), most_runs) for i, part in parts.items()
-    }
+        was_queued, seconds = device.timed(submit)
+        has_run = was_queued and device.client.stats().failed == failures
+        return seconds if has_run else math.inf

@@ -8,8 +8,8 @@ from tinygrad.helpers import ALLOW_TF32, Target
 from tinygrad.renderer.cstyle import CStyleLanguage, CUDARenderer
 from tinygrad.uop.ops import UOp
 
-from .indexing import read_indexing
-from .uses import annotate, summarise
+from .indexing import find_uses
+from .uses import annotate
 
 
 class HostRenderer(CUDARenderer):
@@ -22,8 +22,7 @@ class HostRenderer(CUDARenderer):
         CStyleLanguage.__init__(self, target)
 
     def render(self, uops: list[UOp]) -> str:
-        uses = [summarise(indexing) for indexing in read_indexing(uops)]
-        return annotate(super().render(uops), uses)
+        return annotate(super().render(uops), find_uses(uops))
 
 
 class GPURenderer(HostRenderer):

@@ -29,10 +29,6 @@ class Runs:
         return Runs(np.append(low[:1], low[gaps + 1]), np.append(high[gaps], high[-1:]))
 
     @staticmethod
-    def between(start: int, end: int) -> Runs:
-        return Runs.of(start, end)
-
-    @staticmethod
     def union(sets: Iterable[Runs]) -> Runs:
         parts = [NOTHING, *sets]
         return Runs.of(
@@ -48,6 +44,9 @@ class Runs:
 
     def fills(self, size: int) -> bool:
         return len(self) == 1 and bool(self.starts[0] <= 0 and self.ends[0] >= size)
+
+    def strays_from(self, size: int) -> bool:
+        return len(self) > 0 and bool(self.starts[0] < 0 or self.ends[-1] > size)
 
     def within(self, size: int) -> Runs:
         return Runs.of(self.starts.clip(0, size), self.ends.clip(0, size))

@@ -36,7 +36,7 @@ class Use(NamedTuple):
 def summarise(indexing: Indexing) -> Use:
     """Keeps the formulas only if a declaration of the whole buffer would say too much."""
     size = indexing.size
-    if not depends_on_values(indexing):
+    if all(node.op != "value" for node in indexing.nodes):
         read, overwritten, changed = footprint = find_footprint(indexing, ())
         if any(footprint) and all(runs.fills(size) for runs in footprint if runs):
             is_written = bool(overwritten or changed)
@@ -48,10 +48,6 @@ def summarise(indexing: Indexing) -> Use:
         "inout" if any(site.is_store for site in indexing.sites) else "in",
         indexing,
     )
-
-
-def depends_on_values(indexing: Indexing) -> bool:
-    return any(node.op == "value" for node in indexing.nodes)
 
 
 def spans(footprint: Footprint, most_runs: int) -> list[Span]:
