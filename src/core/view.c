@@ -45,9 +45,7 @@ void foreign_memory_destroy(gpurt_client *client) {
     sheet_wipe(&foreign->storage.sheet, VIEW_NOW);
     sheet_wipe(&foreign->storage.sheet, VIEW_SETTLED);
     history_destroy(&foreign->storage.history);
-    while (foreign->first.range.next != NULL) {
-        range_map_absorb_next(&foreign->cover, &foreign->first.range, &cover_spans, NULL);
-    }
+    range_map_clear(&foreign->cover, &cover_spans, NULL);
     free(foreign);
 }
 
