@@ -93,10 +93,7 @@ static gpurt_status client_set_up(gpurt_client *client, const gpurt_client_desc 
 
 /* Takes apart a client that no call is inside, however far its set-up got. */
 static void client_tear_down(gpurt_client *client) {
-    error_info ignored = {0};
-    client_drain(client, &ignored);
-    error_clear(&ignored);
-
+    client_drain_quietly(client);
     object_drop_all(client);
     memory_free_all(client);
     client_collect_all(client);
@@ -134,9 +131,7 @@ gpurt_status gpurt_client_create(const gpurt_client_desc *desc, gpurt_client **o
 void gpurt_client_destroy(gpurt_client *client) {
     if (client == NULL || callback_depth > 0 || !client_try_enter(client)) return;
     /* Once while the gate is open, so that `on_failure` can still ask about what fails. */
-    error_info ignored = {0};
-    client_drain(client, &ignored);
-    error_clear(&ignored);
+    client_drain_quietly(client);
     client_leave(client);
     if (client_close_gate(client)) client_tear_down(client);
 }

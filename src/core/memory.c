@@ -69,9 +69,7 @@ static void reclaim_deferred(gpurt_client *client) {
     bool is_worth_waiting = client->memory_deferred > 0;
     client_unlock(client);
     if (!is_worth_waiting) return;
-    error_info ignored = {0};
-    client_drain(client, &ignored);
-    error_clear(&ignored);
+    client_drain_quietly(client);
     client_collect(client);
 }
 

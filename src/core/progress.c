@@ -122,13 +122,16 @@ gpurt_status client_await_on(gpurt_client *client, uint32_t device, point at, ui
     return device_status != GPURT_OK ? device_status : status;
 }
 
-gpurt_status client_drain(gpurt_client *client, error_info *error) {
+void client_drain_quietly(gpurt_client *client) {
     client_lock(client);
     uint64_t end = client->journal.head;
     client_unlock(client);
     await_journal(client, end, DEADLINE_NEVER);
     late_revive(client);
+}
 
+gpurt_status client_drain(gpurt_client *client, error_info *error) {
+    client_drain_quietly(client);
     gpurt_status status = GPURT_OK;
     for (uint32_t i = 0; i < client->device_count && status == GPURT_OK; i++) {
         status = client_check_not_lost(client, i, error);

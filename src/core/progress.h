@@ -39,7 +39,9 @@ gpurt_status watch_conclude(journal_watch *watch, gpurt_status waited, error_inf
 gpurt_status client_await(gpurt_client *client, point at, uint64_t deadline, error_info *error);
 gpurt_status client_await_all(gpurt_client *client, const wait_list *waits, uint64_t deadline,
                               error_info *error);
-/* Waits for all the work registered so far, and reports a lost or stuck device. */
+/* Waits for all the work registered so far. */
+void client_drain_quietly(gpurt_client *client);
+/* The same, and reports a lost or stuck device. */
 gpurt_status client_drain(gpurt_client *client, error_info *error);
 /* client_await for the application, which is told if the device is lost. It also collects. */
 gpurt_status client_await_on(gpurt_client *client, uint32_t device, point at, uint64_t deadline,
