@@ -215,7 +215,7 @@ COLD static gpurt_status consult(gpurt_client *client, const command *cmd, journ
     }
     finding found = ledger_find_doom(step->accesses, step->count);
     if (found.carried == NULL) found = ledger_find(VIEW_NOW, step->accesses, step->count);
-    bool uses_bytes = ticket->queue != NULL && step->kind != STEP_CONSULT;
+    bool uses_bytes = ticket->queue != NULL && step->kind != STEP_MARKER;
     for (size_t i = 0; i < step->count && uses_bytes; i++) {
         if (error->status == GPURT_OK) mapping_check(&step->accesses[i], error);
         if (error->status == GPURT_OK) capture_check_read(client, &step->accesses[i], error);
@@ -326,7 +326,7 @@ gpurt_status command_register(gpurt_client *client, gpurt_stream *stream, comman
         status = take_place(client, stream, cmd, entry, ticket, error);
     }
     /* A launch of no threads changes nothing now and, like work that is turned away, nor later. */
-    bool is_empty = ticket->queue == NULL && cmd->step_kind == STEP_CONSULT;
-    if (status == GPURT_OK && !is_empty) entry_commit(client, cmd, entry, ticket);
+    if (status == GPURT_OK && cmd->step_kind != STEP_EMPTY)
+        entry_commit(client, cmd, entry, ticket);
     return status;
 }

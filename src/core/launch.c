@@ -42,7 +42,7 @@ static void set_grid(command *self, gpurt_dim3 grid) {
     self->work.as.launch.grid = grid;
     bool is_empty = grid.x == 0;
     self->place = is_empty ? NOWHERE : ON_QUEUE;
-    self->step_kind = is_empty ? STEP_CONSULT : STEP_WORK;
+    self->step_kind = is_empty ? STEP_EMPTY : STEP_WORK;
 }
 
 static gpurt_handle grid_buffer_of(const command *self) {

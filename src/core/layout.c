@@ -58,13 +58,13 @@ static void visit_extents(builder *self, const node *recorded, void (*visit)(bui
     for (size_t i = 0; i < recorded->access_count; i++) {
         const buffer_access *access = &recorded->accesses[i];
         allocation *target = allocation_of(access);
-        /* A launch of no threads may taint its outputs, so they must be clean for a whole replay.
-         */
-        bool only_consults = recorded->command.step_kind == STEP_CONSULT;
+        /* A whole replay heals its net writes, and a launch of no threads must not. So its outputs
+         * count as read: if they are tainted, the nodes go one by one. */
+        bool is_empty = recorded->command.step_kind == STEP_EMPTY;
         uint32_t mode = access->mode & (ACCESS_READ | ACCESS_WRITE);
         if (mode == 0) continue;
         visit(self, (extent){(uintptr_t)access->buffer->sheet, access->begin, access->end,
-                             only_consults ? mode | ACCESS_READ : mode, target});
+                             is_empty ? mode | ACCESS_READ : mode, target});
         if (target->is_variable) visit(self, (extent){(uintptr_t)target->owner, 0, 1, mode, NULL});
     }
     if (recorded->kind == NODE_COMMAND && recorded->command.work.kind == WORK_LAUNCH) {

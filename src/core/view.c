@@ -174,7 +174,7 @@ static gpurt_status order_after_foreign_work(gpurt_client *client, gpurt_stream 
     command cmd;
     command_init(&cmd, &arrival, "wrap", &output);
     command_bind(&cmd, wrapped, ACCESS_WRITE, ROLE_HANDLE, 0);
-    cmd.step_kind = STEP_CONSULT;
+    cmd.step_kind = STEP_MARKER;
     cmd.device = (uint16_t)stream->device;
     return command_execute(client, stream, &cmd, error);
 }

@@ -155,7 +155,7 @@ static void heal_outputs(ledger_view view, const ledger_step *step) {
 static bool apply_batch(ledger_view view, const ledger_step *batch) {
     for (size_t i = 0; i < batch->as.batch.count; i++) {
         ledger_step step = batch->as.batch.steps[i];
-        if (step.kind == STEP_CONSULT) continue;
+        if (step.kind == STEP_EMPTY) continue;
         step.fault = batch->fault;
         step.ran = step.ran && batch->ran;
         ledger_apply(view, &step);
@@ -172,7 +172,7 @@ bool ledger_apply(ledger_view view, const ledger_step *step) {
     }
     finding input = ledger_find(view, step->accesses, step->count);
     if (input.carried == NULL && step->fault == NULL) {
-        if (step->kind != STEP_CONSULT) heal_outputs(view, step);
+        if (step->kind == STEP_WORK || step->kind == STEP_BATCH) heal_outputs(view, step);
         return false;
     }
     if (step->kind == STEP_BATCH) return apply_batch(view, step);

@@ -45,8 +45,9 @@ static inline bool accesses_overlap(const buffer_access *a, const buffer_access 
 }
 
 typedef enum step_kind {
-    STEP_WORK,    /* Heals what it writes, unless it fails or is skipped. */
-    STEP_CONSULT, /* The same, but it never heals. */
+    STEP_WORK,   /* Heals what it writes, unless it fails or is skipped. */
+    STEP_EMPTY,  /* A launch of no threads. It can be skipped, but never heals. */
+    STEP_MARKER, /* Stands in the order for the application's own writes. It never heals. */
     STEP_UNTAINT,
     STEP_BATCH /* Many steps, and their net reads and writes if none is skipped. */
 } step_kind;
