@@ -6,8 +6,9 @@ fetched_toolkit=${root:?}/build/toolkit
 # Within a major version, NVRTC's CUBINs load on any driver.
 wheels_for_cuda() {
     case $1 in
-    12) echo nvidia-cuda-{nvrtc-cu12==12.9.86,runtime-cu12==12.9.79,nvcc-cu12==12.9.86,cccl-cu12==12.9.27} ;;
-    *) echo nvidia-cuda-{nvrtc==13.0.88,runtime==13.0.96,crt==13.0.88,cccl==13.0.85} ;;
+    12) echo nvidia-cuda-{nvrtc-cu12==12.9.86,runtime-cu12==12.9.79,nvcc-cu12==12.9.86,cccl-cu12==12.9.27} \
+        nvidia-nvtx-cu12==12.9.79 ;;
+    *) echo nvidia-cuda-{nvrtc==13.0.88,runtime==13.0.96,crt==13.0.88,cccl==13.0.85} nvidia-nvtx==13.0.85 ;;
     esac
 }
 

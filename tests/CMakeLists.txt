@@ -21,7 +21,7 @@ endforeach()
 # The conformance suite reaches the library through its public API alone. The rest need this tree's.
 set(folders double harness conformance concurrency model faults instructions kernels)
 if(NOT GPURT_TEST_INSTALLED)
-  list(APPEND folders base ptx jit native device cuda host forms fuzz manual)
+  list(APPEND folders base ptx jit native device cuda host trace forms fuzz manual)
 endif()
 foreach(folder IN LISTS folders)
   add_subdirectory(${folder})

@@ -148,6 +148,8 @@ COLD static gpurt_status refuse(gpurt_client *client, const command *cmd, journa
      */
     if (fault->status == GPURT_TAINTED && root != &client->ledger.undescribed)
         root->root->cause = GPURT_ERROR_FAULT;
+    root->step = ticket->sequence;
+    ticket->cause = failure_origin_of(root);
     ticket->new_failure = root->root->id;
     return turn_away(client, cmd, entry, root, ticket, fault);
 }
@@ -156,10 +158,12 @@ static gpurt_status skip(gpurt_client *client, const command *cmd, journal_entry
                          const finding *found, ticket *ticket, error_info *error) {
     if (cmd->step_kind == STEP_BATCH) return GPURT_NOT_READY;
     finding_report(found, error);
+    ticket->cause = failure_origin_of(found->carried);
     if (!cmd->type->is_launch && !writes_anything(&entry->step)) return GPURT_TAINTED;
     client->stats.skipped++;
     error_prefix(error, "skipped `%s`: ", cmd->name);
-    return turn_away(client, cmd, entry, finding_pass_on(found, cmd->name, false), ticket, error);
+    failure *passed_on = finding_pass_on(found, cmd->name, ticket->sequence, false);
+    return turn_away(client, cmd, entry, passed_on, ticket, error);
 }
 
 /* It joins the work that a lost or stuck device has failed. */
@@ -167,11 +171,16 @@ COLD static gpurt_status strand(gpurt_client *client, const command *cmd, journa
                                 failure *cause, ticket *ticket, error_info *error) {
     if (cmd->step_kind == STEP_BATCH) return GPURT_NOT_READY;
     late_report(cause, error);
+    ticket->cause = failure_origin_of(cause);
     return turn_away(client, cmd, entry, failure_retain(cause), ticket, error);
 }
 
-void command_doom_outputs(gpurt_client *client, const command *cmd, const error_info *fault) {
+void command_doom_outputs(gpurt_client *client, const command *cmd, ticket *ticket,
+                          const error_info *fault) {
     failure *root = client_new_failure(client, cmd->name, fault);
+    ticket->sequence = client->journal.head;
+    ticket->cause = failure_origin_of(root);
+    ticket->new_failure = root->root->id;
     for (const binding *bound = cmd->bindings; bound < cmd->bindings + cmd->count; bound++) {
         allocation *target = allocation_find(client, bound->handle.id & ~HANDLE_OVERRUN);
         if (target != NULL && (bound->mode & ACCESS_WRITE) && cmd->step_kind != STEP_UNTAINT) {

@@ -7,16 +7,20 @@
 
 /* What registration leaves to be done once the client's lock is dropped. */
 typedef struct ticket {
-    queue *queue; /* Given by the caller; NULL for a command that runs nowhere. */
+    queue *queue;         /* Given by the caller; NULL for a command that runs nowhere. */
+    gpurt_stream *stream; /* Likewise: the one that the call named, if any. */
     uint64_t sequence;
+    failure_origin cause; /* Of the failure for which it was turned away, if its `id` is not 0. */
     uint64_t new_failure; /* The root failure to tell `on_failure` of, or 0. */
     bool has_strays;      /* It names buffers that are not this client's. */
     bool should_collect;
     wait_list waits; /* Set if it was admitted to a queue. */
 } ticket;
 
-static inline void ticket_init(ticket *ticket) {
+static inline void ticket_init(ticket *ticket, gpurt_stream *stream) {
     ticket->queue = NULL;
+    ticket->stream = stream;
+    ticket->cause.id = 0;
     ticket->new_failure = 0;
     ticket->has_strays = ticket->should_collect = false;
 }
@@ -47,6 +51,7 @@ static inline void entry_enqueue(gpurt_client *client, gpurt_stream *stream, que
 }
 
 /* With the client's lock: refuses a faulty command that there is no room to journal. */
-void command_doom_outputs(gpurt_client *client, const command *cmd, const error_info *fault);
+void command_doom_outputs(gpurt_client *client, const command *cmd, ticket *ticket,
+                          const error_info *fault);
 
 #endif

@@ -3,6 +3,7 @@
 #include <string.h>
 #include <sys/mman.h>
 
+#include "core/tracer.h"
 #include "core/view.h"
 
 /* No handle matches it: its own slot bits are wrong for the slot that holds it. */
@@ -146,17 +147,24 @@ static bool give_block(gpurt_client *client, allocation *target) {
     return true;
 }
 
+/* What few allocations have to see to at their end. */
+COLD static void end_unusually(gpurt_client *client, allocation *target) {
+    taint_sheet *sheet = &target->storage.sheet;
+    if (sheet->unwritten != NULL) ledger_stop_tracking(sheet);
+    if (target->buffer.doom != NULL) ledger_doom(&client->ledger, &target->buffer, NULL);
+    if (sheet->tainted_spans > 0) sheet_wipe(sheet, VIEW_NOW);
+    if (client->tracer != NULL && target->block != NULL)
+        tracer_note_memory(client->tracer, target->device, target->kind);
+}
+
 void allocation_drop(gpurt_client *client, allocation *target) {
     if (--target->holds > 0) return;
     if (UNLIKELY(target->block == NULL)) view_end(client, target);
     target->storage.sheet.is_gone = true;
-    if (UNLIKELY(target->storage.sheet.unwritten != NULL))
-        ledger_stop_tracking(&target->storage.sheet);
-    if (UNLIKELY(target->buffer.doom != NULL)) ledger_doom(&client->ledger, &target->buffer, NULL);
-    if (UNLIKELY(target->storage.sheet.tainted_spans > 0)) {
-        sheet_wipe(&target->storage.sheet, VIEW_NOW);
-    }
     bool block_is_back = target->block == NULL || give_block(client, target);
+    if (UNLIKELY(client->watches_allocations ||
+                 (target->storage.sheet.tainted_spans | (uintptr_t)target->buffer.doom) != 0))
+        end_unusually(client, target);
     if (UNLIKELY(!history_is_simple(&target->storage.history)))
         history_destroy(&target->storage.history);
 

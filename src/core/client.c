@@ -7,12 +7,23 @@
 #include "core/memory.h"
 #include "core/progress.h"
 #include "core/stream.h"
+#include "core/tracer.h"
+#include "trace/nvtx.h"
 
 enum { DEFAULT_MAX_STREAMS = 16 };
 
 static const char *environment(const char *name) {
     const char *value = getenv(name);
     return value != NULL && *value != '\0' ? value : NULL;
+}
+
+/* Off unless the variable is 1. */
+static gpurt_status read_switch(const char *name, bool *out, error_info *error) {
+    const char *value = environment(name);
+    *out = value != NULL && strcmp(value, "1") == 0;
+    if (value == NULL || *out || strcmp(value, "0") == 0) return GPURT_OK;
+    return error_set(error, GPURT_ERROR_INVALID_ARGUMENT, "%s is \"%.40s\", but must be 0 or 1",
+                     name, value);
 }
 
 static gpurt_status read_settings(gpurt_client_desc *settings, const gpurt_client_desc *desc,
@@ -24,17 +35,25 @@ static gpurt_status read_settings(gpurt_client_desc *settings, const gpurt_clien
         return error_set(error, GPURT_ERROR_INVALID_ARGUMENT,
                          "`checked` is %d, but must be 1 (on), -1 (off) or 0", settings->checked);
     }
-    const char *checked = environment("GPURT_CHECKED");
-    if (settings->checked == 0 && checked != NULL) {
-        if (strcmp(checked, "0") != 0 && strcmp(checked, "1") != 0) {
-            return error_set(error, GPURT_ERROR_INVALID_ARGUMENT,
-                             "GPURT_CHECKED is \"%.40s\", but must be 0 or 1", checked);
-        }
-        settings->checked = *checked == '1';
+    if (settings->checked == 0) {
+        bool is_checked;
+        if (read_switch("GPURT_CHECKED", &is_checked, error) != GPURT_OK) return error->status;
+        settings->checked = is_checked;
     }
     if (settings->devices == NULL) settings->devices = environment("GPURT_DEVICES");
     if (settings->max_streams == 0) settings->max_streams = DEFAULT_MAX_STREAMS;
     return GPURT_OK;
+}
+
+static gpurt_status start_observers(gpurt_client *client, error_info *error) {
+    if (read_switch("GPURT_LOG", &client->logs_failures, error) != GPURT_OK) return error->status;
+    client->marks_ranges = nvtx_attach();
+    /* Whoever starts a set-user-ID program does not choose a file for it to overwrite. */
+    const char *pattern = secure_getenv("GPURT_TRACE");
+    if (pattern == NULL || *pattern == '\0' || strcmp(pattern, "0") == 0) return GPURT_OK;
+    if (strcmp(pattern, "1") != 0) return tracer_create(client, pattern, error);
+    return error_set(error, GPURT_ERROR_INVALID_ARGUMENT,
+                     "GPURT_TRACE is \"1\", but must name the file to write, such as trace.json");
 }
 
 /* Pinned memory is host memory, so the host device can use a GPU's too. */
@@ -86,8 +105,10 @@ static gpurt_status client_set_up(gpurt_client *client, const gpurt_client_desc 
     client->config = (device_config){.listener = late_listener(client),
                                      .cache = disk_cache_open(client->settings.cache_dir),
                                      .checked = client->settings.checked == 1};
-    client->unusual = client->config.checked;
-    status = open_devices(client, error);
+    status = start_observers(client, error);
+    client->watches_allocations = client->config.checked || client->tracer != NULL;
+    client->unusual = client->watches_allocations || client->marks_ranges;
+    if (status == GPURT_OK) status = open_devices(client, error);
     return status == GPURT_OK ? streams_init(client, error) : status;
 }
 
@@ -105,6 +126,7 @@ static void client_tear_down(gpurt_client *client) {
         state->backend->ops->destroy(state->backend);
         failure_release(state->lost);
     }
+    tracer_destroy(client->tracer);
     free(client->devices);
     disk_cache_close(client->config.cache);
     journal_destroy(&client->journal);

@@ -20,6 +20,7 @@ enum { DEVICE_LIMIT = 64 };
 typedef struct queue queue;
 typedef struct capture capture;
 typedef struct foreign_memory foreign_memory;
+typedef struct tracer tracer;
 
 struct gpurt_stream {
     object object;
@@ -31,6 +32,7 @@ struct gpurt_stream {
     atomic_bool is_exposed; /* The application can put work of its own on its native stream. */
     _Atomic(capture *) capture;
     uint32_t track, last_node; /* Within that capture. */
+    uint32_t trace_track;      /* 0 until a trace shows it. */
 };
 
 typedef struct device_state {
@@ -57,6 +59,9 @@ struct gpurt_client {
     uint32_t device_count;
     pthread_key_t current_stream;
     bool has_current_stream;
+    bool logs_failures, marks_ranges; /* For GPURT_LOG; for an NVTX tool. */
+    bool watches_allocations;         /* For checked mode, or a trace. */
+    tracer *tracer;                   /* NULL without GPURT_TRACE. */
 
     ledger ledger;
     journal journal;

@@ -6,6 +6,8 @@
 #include "core/event.h"
 #include "core/late.h"
 #include "core/progress.h"
+#include "core/tracer.h"
+#include "trace/nvtx.h"
 
 void command_bind_declared(command *self, const gpurt_arg *args, size_t count, binding_role role) {
     for (size_t i = 0; i < count; i++) {
@@ -17,11 +19,16 @@ void command_bind_declared(command *self, const gpurt_arg *args, size_t count, b
 /* With the client's lock. */
 static inline gpurt_status make_room_and_register(gpurt_client *client, gpurt_stream *stream,
                                                   command *cmd, ticket *ticket, error_info *error) {
+    gpurt_status status;
     if (LIKELY(client_make_room(client, cmd->count))) {
-        return command_register(client, stream, cmd, ticket, error);
+        status = command_register(client, stream, cmd, ticket, error);
+    } else {
+        command_doom_outputs(client, cmd, ticket, error);
+        status = error->status != GPURT_OK ? error->status : GPURT_ERROR_INVALID_STATE;
     }
-    command_doom_outputs(client, cmd, error);
-    return error->status != GPURT_OK ? error->status : GPURT_ERROR_INVALID_STATE;
+    if (UNLIKELY(client->tracer != NULL))
+        tracer_note_command(client->tracer, cmd, ticket, status, error);
+    return status;
 }
 
 /* ---- On a queue */
@@ -89,13 +96,13 @@ static gpurt_status lane_await(gpurt_client *client, point stream_order, journal
     point_set_destroy(&ticket->waits.points);
 
     client_lock(client);
-    gpurt_status status = watch_conclude(watch, error->status, error);
+    gpurt_status status = watch_conclude(watch, error->status, &ticket->cause, error);
     client_unlock(client);
     if (stuck != POINT_NONE) late_fall_behind(client, ticket->queue, ticket->sequence, stuck);
     return status;
 }
 
-static bool has_outputs(const command *cmd) {
+bool command_has_outputs(const command *cmd) {
     for (size_t i = 0; i < cmd->count; i++) {
         if (cmd->bindings[i].mode & ACCESS_WRITE) return true;
     }
@@ -106,11 +113,18 @@ static gpurt_status lane_run(gpurt_client *client, point stream_order, journal_w
                              command *cmd, ticket *ticket, error_info *error) {
     gpurt_status status = lane_await(client, stream_order, watch, ticket, error);
     bool ran = status == GPURT_OK;
+    uint64_t began = UNLIKELY(client->tracer != NULL) ? clock_now_ns() : 0;
     if (ran) {
         cmd->type->bind(cmd);
         status = cmd->type->run_here(cmd, error);
     }
-    if (status != GPURT_OK && has_outputs(cmd)) late_fail(client, ticket->sequence, error, ran);
+    if (UNLIKELY(client->tracer != NULL)) {
+        client_lock(client);
+        tracer_note_lane(client->tracer, ticket, stream_order, began, error);
+        client_unlock(client);
+    }
+    if (status != GPURT_OK && command_has_outputs(cmd))
+        late_fail(client, ticket->sequence, error, ran);
     queue_publish(client, ticket->queue, ticket->sequence);
     return status;
 }
@@ -169,7 +183,7 @@ static void refuse_output(const command *cmd, gpurt_handle handle, const gpurt_c
     error_info error = {0};
     error_copy(&error, fault);
     ticket ticket;
-    ticket_init(&ticket);
+    ticket_init(&ticket, NULL);
     run_nowhere(client, &part, &ticket, &error);
     name_command_in(cmd, &error);
     if (ticket.new_failure != 0) client_notify(client, ticket.new_failure, error_text(&error));
@@ -216,7 +230,8 @@ static void mark_if_exposed(gpurt_client *client, gpurt_stream *stream) {
 gpurt_status command_dispatch(gpurt_client *client, gpurt_stream *stream, command *self,
                               error_info *error) {
     ticket ticket;
-    ticket_init(&ticket);
+    ticket_init(&ticket, stream);
+    if (UNLIKELY(client->marks_ranges)) nvtx_push(self->name);
     gpurt_status status;
     if (error->status == GPURT_OK && self->place == ON_QUEUE && stream != NULL) {
         bool runs_elsewhere = self->device != stream->device;
@@ -230,6 +245,7 @@ gpurt_status command_dispatch(gpurt_client *client, gpurt_stream *stream, comman
         status = run_nowhere(client, self, &ticket, error);
     }
     if (UNLIKELY(status > GPURT_NOT_READY)) status = conclude_failure(client, self, &ticket, error);
+    if (UNLIKELY(client->marks_ranges)) nvtx_pop();
     if (UNLIKELY(ticket.should_collect)) client_collect(client);
     return status;
 }

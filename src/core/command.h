@@ -121,6 +121,9 @@ static inline uint32_t declared_mode(uint32_t kind) {
     return kind == GPURT_ARG_OVERWRITE ? ACCESS_WRITE : kind <= GPURT_ARG_INOUT ? kind : 0;
 }
 
+/* Whether it is a launch, or writes anything. */
+bool command_has_outputs(const command *cmd);
+
 /* Binds the buffers among `args` just as they are declared. */
 void command_bind_declared(command *self, const gpurt_arg *args, size_t count, binding_role role);
 

@@ -3,6 +3,7 @@
 #include <time.h>
 
 #include "core/client.h"
+#include "trace/file.h"
 
 static pthread_mutex_t process_mutex = PTHREAD_MUTEX_INITIALIZER;
 static list_link clients_in_use = {&clients_in_use, &clients_in_use};
@@ -21,6 +22,7 @@ static void close_inherited_clients(void) {
     LIST_EACH(link, &clients_in_use) {
         atomic_fetch_or(&CONTAINER_OF(link, gpurt_client, link)->gate, GATE_FORKED);
     }
+    trace_files_disown();
     process_unlock();
 }
 

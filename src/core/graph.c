@@ -5,6 +5,7 @@
 #include "core/capture.h"
 #include "core/event.h"
 #include "core/launch_check.h"
+#include "core/observe.h"
 #include "core/plan.h"
 #include "core/progress.h"
 
@@ -95,6 +96,7 @@ static gpurt_stream *stream_for(replay *self, const node *recorded) {
 
 static void replay_each(gpurt_graph *graph, gpurt_stream *stream, error_info *first_error) {
     replay self = {graph->object.client, stream, 0, first_error};
+    stretch replaying = stretch_begin(self.client, "replay", "node by node");
     for (size_t i = 0; i < graph->node_count; i++) {
         node *recorded = graph->nodes[i];
         gpurt_stream *own = stream_for(&self, recorded);
@@ -109,6 +111,7 @@ static void replay_each(gpurt_graph *graph, gpurt_stream *stream, error_info *fi
         if (self.devices_used >> i & 1)
             replay_wait(&self, stream, &self.client->default_streams[i]);
     }
+    stretch_end(self.client, &replaying, NULL, first_error);
 }
 
 static gpurt_status graph_replay(gpurt_graph *graph, gpurt_stream *stream, error_info *error) {

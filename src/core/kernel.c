@@ -4,6 +4,7 @@
 
 #include "core/admit.h"
 #include "core/launch.h"
+#include "core/observe.h"
 #include "ptx/lookup.h"
 #include "ptx/variables.h"
 
@@ -107,7 +108,9 @@ static loaded_kernel *kernel_load_once(gpurt_kernel *kernel, uint32_t device, er
         return NULL;
     }
     loaded->usual_arg_count = SIZE_MAX;
+    stretch loading = stretch_begin(kernel->object.client, "load", kernel->name);
     gpurt_status status = kernel_build(kernel, device, loaded, &loaded->error);
+    stretch_end(kernel->object.client, &loading, NULL, &loaded->error);
     if (status != GPURT_OK && (!is_lasting(status) || loaded->error.text == NULL)) {
         error_copy(error, &loaded->error);
         loaded_destroy(loaded);

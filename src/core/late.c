@@ -4,16 +4,20 @@
 
 #include "core/memory.h"
 #include "core/progress.h"
+#include "core/tracer.h"
 #include "taint/message.h"
 
 enum { SUSPECT_LIMIT = 128 };
 
 failure *client_new_failure(gpurt_client *client, const char *name, const error_info *why) {
     client->stats.failed++;
-    return ledger_new_failure(&client->ledger, name, why);
+    failure *created = ledger_new_failure(&client->ledger, name, why);
+    if (client->tracer != NULL) tracer_note_root(client->tracer, created->root);
+    return created;
 }
 
 void client_notify(gpurt_client *client, uint64_t failure_id, const char *message) {
+    observe_failure(client, failure_id, message);
     /* A callback that is refused a launch each time would otherwise be told for ever. */
     static _Thread_local bool is_notifying;
     if (client->settings.on_failure == NULL || is_notifying) return;
@@ -54,9 +58,10 @@ void late_fail(gpurt_client *client, uint64_t sequence, const error_info *why, b
         /* Work that went wrong on bad inputs is no root: it should not have run at all. */
         finding doom = ledger_find_doom(entry->step.accesses, entry->step.count);
         if (doom.carried != NULL) {
-            entry->step.fault = finding_pass_on(&doom, entry->step.name, false);
+            entry->step.fault = finding_pass_on(&doom, entry->step.name, sequence, false);
         } else if (!entry->skipped) {
             entry->step.fault = created = client_new_failure(client, entry->step.name, why);
+            created->step = sequence;
         }
         entry->step.ran = ran;
         if (entry->step.fault != NULL || !ran) journal_replay(&client->journal);
@@ -108,6 +113,7 @@ static void on_stuck(void *user, device_queue *backend, uint64_t from, uint64_t 
         bool is_named = journal_holds(&client->journal, culprit);
         const char *name = is_named ? journal_at(&client->journal, culprit)->step.name : "a kernel";
         cause = created = client_new_failure(client, name, why);
+        created->step = culprit;
     }
     for (uint32_t i = 0; i < client->queue_count; i++) {
         queue *queue = client->queues[i];
@@ -240,5 +246,5 @@ static void on_lost(void *user, device *backend, const error_info *why) {
 }
 
 device_listener late_listener(gpurt_client *client) {
-    return (device_listener){on_failed, on_stuck, on_lost, client};
+    return (device_listener){on_failed, on_stuck, on_lost, client, NULL};
 }

@@ -16,7 +16,7 @@ void late_fall_behind(gpurt_client *client, queue *queue, uint64_t sequence, poi
 /* Puts stuck queues back to use if all their work has ended after all. */
 void late_revive(gpurt_client *client);
 
-/* Tells `on_failure` of a new root failure. */
+/* Tells the log and `on_failure` of a new root failure. */
 void client_notify(gpurt_client *client, uint64_t failure_id, const char *message);
 
 /* ---- With the client's lock */

@@ -53,7 +53,7 @@ static gpurt_status map_range(gpurt_client *client, gpurt_handle handle, uint32_
     storage->mappings = map;
 
     target->holds++;
-    status = client_settle(client, &access, 1, DEADLINE_NEVER, error);
+    status = client_settle(client, "map", &access, 1, DEADLINE_NEVER, error);
     if (status == GPURT_OK && handle_resolve(client, handle, error) == NULL) {
         status = GPURT_ERROR_INVALID_HANDLE;
     }

@@ -5,6 +5,7 @@
 #include "core/late.h"
 #include "core/progress.h"
 #include "core/stream.h"
+#include "core/tracer.h"
 #include "core/view.h"
 
 /* Beyond twice the peak in use and this much more, the cache is trimmed before it grows. The
@@ -30,6 +31,8 @@ static void segment_release(gpurt_client *client, device_state *state, memory_ki
     }
     client_lock(client);
     state->reserved[kind] -= segment->size;
+    if (client->tracer != NULL)
+        tracer_note_memory(client->tracer, (uint32_t)(state - client->devices), kind);
     client_unlock(client);
     pool_segment_destroy(segment);
 }
@@ -197,6 +200,33 @@ COLD static gpurt_status allocation_provide(gpurt_client *client, allocation *ta
     return status;
 }
 
+/* With the client's lock: hands out a new allocation, and finds it memory. */
+static ALWAYS_INLINE gpurt_status allocation_deliver(gpurt_client *client, allocation *created,
+                                                     gpurt_handle *out, error_info *error) {
+    size_t size = created->size;
+    *out = (gpurt_handle){created->id, 0, size};
+    device_state *state = &client->devices[created->device];
+    bool is_usual = size - 1 < POOL_SIZE_LIMIT && state->lost == NULL;
+    pool_block *block =
+        is_usual ? take_cached(client, &state->pools[created->kind], pool_round(size)) : NULL;
+    if (UNLIKELY(block == NULL)) return allocation_provide(client, created, error);
+    allocation_place(client, created, block);
+    return GPURT_OK;
+}
+
+/* The same for checked mode and for a trace. */
+COLD static gpurt_status allocation_deliver_watched(gpurt_client *client, allocation *created,
+                                                    gpurt_handle *out, error_info *error) {
+    if (client->config.checked && created->size > 0 &&
+        !ledger_track_writes(&client->ledger, &created->storage.sheet, created->size)) {
+        allocation_free(client, created);
+        return error_no_memory(error);
+    }
+    gpurt_status status = allocation_deliver(client, created, out, error);
+    if (client->tracer != NULL) tracer_note_memory(client->tracer, created->device, created->kind);
+    return status;
+}
+
 static inline gpurt_status allocate(gpurt_stream *stream, memory_kind kind, size_t size,
                                     gpurt_handle *out) {
     if (out == NULL) return call_fail_null("`out`");
@@ -205,27 +235,15 @@ static inline gpurt_status allocate(gpurt_stream *stream, memory_kind kind, size
     gpurt_client *client = stream_enter(stream, &error);
     if (client == NULL) return error_publish(&error);
 
-    gpurt_status status = GPURT_OK;
-    device_state *state = &client->devices[stream->device];
+    gpurt_status status;
     client_lock(client);
     allocation *created = allocation_create(client, stream->device, kind, size);
-    if (UNLIKELY(client->config.checked) && created != NULL && size > 0 &&
-        !ledger_track_writes(&client->ledger, &created->storage.sheet, size)) {
-        allocation_free(client, created);
-        created = NULL;
-    }
-    if (LIKELY(created != NULL)) {
-        *out = (gpurt_handle){created->id, 0, size};
-        bool is_usual = size - 1 < POOL_SIZE_LIMIT && state->lost == NULL;
-        pool_block *block =
-            is_usual ? take_cached(client, &state->pools[kind], pool_round(size)) : NULL;
-        if (LIKELY(block != NULL)) {
-            allocation_place(client, created, block);
-        } else {
-            status = allocation_provide(client, created, &error);
-        }
-    } else {
+    if (UNLIKELY(created == NULL)) {
         status = error_no_memory(&error);
+    } else if (UNLIKELY(client->watches_allocations)) {
+        status = allocation_deliver_watched(client, created, out, &error);
+    } else {
+        status = allocation_deliver(client, created, out, &error);
     }
     client_unlock(client);
     return client_return(client, status, &error);

@@ -44,6 +44,10 @@ void plan_drop(plan *self) {
     if (self != NULL) object_drop(&self->object);
 }
 
+size_t plan_launch_count(const plan *self) {
+    return self->launch_count;
+}
+
 /* ---- Making one */
 
 /* With the client's lock. */

@@ -15,6 +15,8 @@ bool plan_update(gpurt_client *client, plan **current, node *const *nodes, size_
 /* GPURT_NOT_READY if the ledger has a say in it: the nodes must then be replayed one by one. */
 gpurt_status plan_replay(plan *self, gpurt_stream *stream, error_info *error);
 
+size_t plan_launch_count(const plan *self);
+
 /* With the client's lock. Accepts NULL. */
 void plan_drop(plan *self);
 

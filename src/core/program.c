@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "core/observe.h"
 #include "core/progress.h"
 
 static void image_destroy(image *image) {
@@ -135,7 +136,10 @@ static gpurt_status compile_source(const program *program, image *image, error_i
     gpurt_client *client = program->object.client;
     jit_request request = program->request;
     request.target = image->target;
+    const char *name = request.instance != NULL ? request.instance : request.file_name;
+    stretch compiling = stretch_begin(client, "compile", name != NULL ? name : "source");
     gpurt_status status = jit_compile(client->config.cache, &request, &image->output, error);
+    stretch_end(client, &compiling, image->output.cache_hit ? "hit" : "miss", error);
     client_lock(client);
     client->stats.compiles += image->output.compiled;
     client->stats.cache_hits += image->output.cache_hit;

@@ -2,6 +2,7 @@
 
 #include "core/allocation.h"
 #include "core/late.h"
+#include "core/tracer.h"
 #include "taint/message.h"
 
 void client_retire(gpurt_client *client) {
@@ -12,7 +13,12 @@ void client_retire(gpurt_client *client) {
         const queue *queue = client->queues[index];
         uint64_t last = queue_is_abandoned(queue, journal->tail) ? UINT64_MAX : *queue->finished;
         if (last < journal->tail) break;
-        journal_retire_run(journal, index, MIN(last, journal->head - 1));
+        last = MIN(last, journal->head - 1);
+        if (UNLIKELY(client->tracer != NULL)) {
+            tracer_retire_run(client->tracer, index, last);
+        } else {
+            journal_retire_run(journal, index, last);
+        }
     }
     uint64_t stuck_since = atomic_load_explicit(&client->stuck_since, memory_order_relaxed);
     client->horizon = stuck_since == 0 ? journal->tail : MIN(journal->tail, stuck_since);
@@ -145,18 +151,20 @@ gpurt_status client_drain(gpurt_client *client, error_info *error) {
     return status;
 }
 
-gpurt_status watch_conclude(journal_watch *watch, gpurt_status waited, error_info *error) {
+gpurt_status watch_conclude(journal_watch *watch, gpurt_status waited, failure_origin *cause,
+                            error_info *error) {
     finding found = ledger_find_doom(watch->accesses, watch->count);
     if (found.carried == NULL) found = watch->verdict;
     if (found.carried == NULL) found = ledger_find_unwritten(watch->accesses, watch->count);
     bool is_tainted = found.carried != NULL && waited != GPURT_NOT_READY;
     gpurt_status status = is_tainted ? finding_report(&found, error) : waited;
+    if (is_tainted) *cause = failure_origin_of(found.carried);
     journal_watch_end(watch);
     return status;
 }
 
-gpurt_status client_settle(gpurt_client *client, const buffer_access *accesses, size_t count,
-                           uint64_t deadline, error_info *error) {
+gpurt_status client_settle(gpurt_client *client, const char *call, const buffer_access *accesses,
+                           size_t count, uint64_t deadline, error_info *error) {
     wait_list waits;
     wait_list_init(&waits, QUEUE_NONE, client->horizon);
     for (const buffer_access *access = accesses; access < accesses + count; access++) {
@@ -172,13 +180,17 @@ gpurt_status client_settle(gpurt_client *client, const buffer_access *accesses, 
     point_set_destroy(&waits.points);
 
     client_lock(client);
-    status = watch_conclude(&watch, status, error);
+    failure_origin cause = {0};
+    status = watch_conclude(&watch, status, &cause, error);
+    if (status == GPURT_TAINTED && call != NULL && client->tracer != NULL)
+        tracer_note_report(client->tracer, call, cause, error);
     for (size_t i = 0; i < count; i++) allocation_drop(client, allocation_of(&accesses[i]));
     return status;
 }
 
-gpurt_status client_settle_handles(gpurt_client *client, const gpurt_handle *handles, size_t count,
-                                   uint64_t deadline, error_info *error) {
+gpurt_status client_settle_handles(gpurt_client *client, const char *call,
+                                   const gpurt_handle *handles, size_t count, uint64_t deadline,
+                                   error_info *error) {
     buffer_access few[8];
     buffer_access *accesses = count <= COUNT_OF(few) ? few : calloc(count, sizeof *accesses);
     if (accesses == NULL) return error_no_memory(error);
@@ -191,7 +203,7 @@ gpurt_status client_settle_handles(gpurt_client *client, const gpurt_handle *han
     }
     gpurt_status status = resolved < count
                               ? GPURT_ERROR_INVALID_HANDLE
-                              : client_settle(client, accesses, count, deadline, error);
+                              : client_settle(client, call, accesses, count, deadline, error);
     client_unlock(client);
     if (accesses != few) free(accesses);
     return status;

@@ -21,16 +21,19 @@ static inline bool client_make_room(gpurt_client *client, size_t access_count) {
 
 /* Waits for the work that conflicts with these accesses, dropping the lock meanwhile, and judges
  * their reads as of the time of the call: OK, TAINTED, NOT_READY, or TIMEOUT if that work is stuck.
- */
-gpurt_status client_settle(gpurt_client *client, const buffer_access *accesses, size_t count,
-                           uint64_t deadline, error_info *error);
+ * A trace shows taint as reported by `call`, unless that is NULL. */
+gpurt_status client_settle(gpurt_client *client, const char *call, const buffer_access *accesses,
+                           size_t count, uint64_t deadline, error_info *error);
 
 /* client_settle for handles, which must all be this client's. With no client lock. */
-gpurt_status client_settle_handles(gpurt_client *client, const gpurt_handle *handles, size_t count,
-                                   uint64_t deadline, error_info *error);
+gpurt_status client_settle_handles(gpurt_client *client, const char *call,
+                                   const gpurt_handle *handles, size_t count, uint64_t deadline,
+                                   error_info *error);
 
-/* The last word on a watch once its waits have ended with `waited`. Ends the watch. */
-gpurt_status watch_conclude(journal_watch *watch, gpurt_status waited, error_info *error);
+/* The last word on a watch once its waits have ended with `waited`. Ends the watch. Sets `cause`
+ * if that word is GPURT_TAINTED. */
+gpurt_status watch_conclude(journal_watch *watch, gpurt_status waited, failure_origin *cause,
+                            error_info *error);
 
 /* ---- With no client lock */
 

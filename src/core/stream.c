@@ -76,6 +76,10 @@ static bool stream_take_token(gpurt_client *client, gpurt_stream *stream) {
     return true;
 }
 
+uint64_t stream_number(const gpurt_stream *stream) {
+    return stream->token / STREAM_SLOTS;
+}
+
 /* Makes a stream on a queue that already counts it. */
 static gpurt_status stream_create_on(gpurt_client *client, queue *queue, gpurt_stream **out,
                                      error_info *error) {

@@ -18,6 +18,9 @@ static inline bool stream_is_default(const gpurt_stream *stream) {
     return stream->token == 0;
 }
 
+/* Counts the streams that its client has made, from 1. */
+uint64_t stream_number(const gpurt_stream *stream);
+
 /* For a call that would wait for a stream's work. */
 gpurt_status stream_check_may_block(const gpurt_stream *stream, error_info *error);
 

@@ -85,7 +85,7 @@ static const command_type read_type = {.bind = bind_read, .run_here = run_downlo
 static gpurt_status explain_failed_read(gpurt_client *client, gpurt_handle from,
                                         error_info *error) {
     error_info final = {0};
-    if (client_settle_handles(client, &from, 1, DEADLINE_NEVER, &final) == GPURT_TAINTED) {
+    if (client_settle_handles(client, NULL, &from, 1, DEADLINE_NEVER, &final) == GPURT_TAINTED) {
         error_copy(error, &final);
     }
     error_clear(&final);

@@ -45,7 +45,8 @@ gpurt_status gpurt_wait(const gpurt_handle *handles, size_t count, uint32_t time
         if (client == NULL) return error_publish(&error);
         end = first + 1;
         while (end < count && client_of(handles[end]) == client) end++;
-        status = client_settle_handles(client, handles + first, end - first, deadline, &error);
+        status = client_settle_handles(client, "wait for buffers", handles + first, end - first,
+                                       deadline, &error);
         client_leave(client);
     }
     return call_end(status, &error);

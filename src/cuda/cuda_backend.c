@@ -23,7 +23,7 @@ static void ignore_lost(void *user, device *device, const error_info *why) {
 }
 
 /* While the GPUs are being opened or closed, the client has none to hear about. */
-static const device_listener nobody = {ignore_failed, ignore_stuck, ignore_lost, NULL};
+static const device_listener nobody = {ignore_failed, ignore_stuck, ignore_lost, NULL, NULL};
 
 /* ---- Closing ------------------------------------------------------------ */
 
@@ -53,6 +53,7 @@ static void close_gpu(cuda_gpu *gpu) {
         gpu_visit visit;
         bool entered = gpu_try_enter(gpu, &visit) == CUDA_SUCCESS;
         download_lanes_close(gpu, entered);
+        cuda_clock_close(&gpu->clock, entered);
         if (entered) {
             if (gpu->idle_stream != NULL) libcuda.cuStreamDestroy(gpu->idle_stream);
             gpu_leave(&visit);
@@ -62,6 +63,7 @@ static void close_gpu(cuda_gpu *gpu) {
     }
     pthread_cond_destroy(&gpu->changed);
     pthread_mutex_destroy(&gpu->lock);
+    pthread_mutex_destroy(&gpu->clock.lock);
 }
 
 static void close_group(cuda_group *group) {
@@ -181,6 +183,7 @@ static gpurt_status open_gpu(cuda_group *group, uint32_t ordinal, error_info *er
                                          .ordinal = ordinal};
     snprintf(gpu->base.label, sizeof gpu->base.label, "cuda:%u", ordinal);
     pthread_mutex_init(&gpu->lock, NULL);
+    pthread_mutex_init(&gpu->clock.lock, NULL);
     pthread_cond_init(&gpu->changed, NULL);
 
     gpurt_status status = identify(gpu, error);

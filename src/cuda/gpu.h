@@ -7,6 +7,7 @@
 
 #include <pthread.h>
 
+#include "cuda/clock.h"
 #include "cuda/driver.h"
 #include "cuda/memory.h"
 #include "cuda/staging.h"
@@ -38,6 +39,7 @@ struct cuda_gpu {
     CUresult lost_to;
     bool abandoned;               /* Set while closing, if work is left stuck on it. */
     _Atomic uint64_t peers_tried; /* A bit for each GPU of the group. */
+    cuda_clock clock;
 
     pthread_mutex_t lock; /* For changes of health and what follows. No other is taken under it. */
     pthread_cond_t changed;

@@ -53,8 +53,13 @@ static gpurt_status open_queue(device *base, bool wrapped, CUstream stream, int3
                                device_queue **out, error_info *error) {
     cuda_queue *queue = malloc(sizeof *queue);
     if (queue == NULL) return error_no_memory(error);
-    *queue = (cuda_queue){
-        .base.device = base, .gpu = gpu_of(base), .stream = stream, .wrapped = wrapped};
+    bool is_timed = gpu_of(base)->group->listener->timed != NULL;
+    *queue = (cuda_queue){.base.device = base,
+                          .gpu = gpu_of(base),
+                          .stream = stream,
+                          .wrapped = wrapped,
+                          .is_timed = is_timed,
+                          .is_plain = !wrapped && !is_timed};
 
     gpu_visit visit;
     gpurt_status status = gpu_enter(queue->gpu, &visit, error);
@@ -209,6 +214,20 @@ static gpurt_status put_on_stream(cuda_queue *queue, uint64_t sequence, const wo
     return GPURT_OK;
 }
 
+/* Work whose events cannot be had goes ahead untimed. A budgeted kernel has its watch's. */
+static gpurt_status put_timed(cuda_queue *queue, uint64_t sequence, const work *work,
+                              error_info *error) {
+    bool is_watched = work->kind == WORK_LAUNCH && work->as.launch.budget_ms != 0;
+    timeline_point *start = NULL, *end = NULL;
+    if (!is_watched && work->kind != WORK_TIMESTAMP)
+        timeline_stamp(queue, queue->timeline.submitted, false, NULL, &start);
+    gpurt_status status = put_on_stream(queue, sequence, work, error);
+    if (status == GPURT_OK && start != NULL) timeline_stamp(queue, sequence, false, start, &end);
+    timeline_drop(queue, start);
+    timeline_drop(queue, end);
+    return status;
+}
+
 /* A wrapped stream gets a point for every number, at once. Later its owner may have put long
  * work on it, begun to capture it, or destroyed it. */
 static void submit_nothing(cuda_queue *queue, uint64_t sequence) {
@@ -234,7 +253,7 @@ static gpurt_status submit_something(cuda_queue *queue, uint64_t sequence, const
     status = capture_status(queue, error);
     if (status == GPURT_OK) {
         if (set_apart) gpu_notice(queue->gpu, timeline_cover(queue));
-        status = put_on_stream(queue, sequence, work, error);
+        status = (queue->is_timed ? put_timed : put_on_stream)(queue, sequence, work, error);
     }
     if (status == GPURT_OK) {
         publish(queue, sequence);
@@ -261,7 +280,7 @@ gpurt_status cuda_queue_submit(device_queue *base, uint64_t sequence, const work
                                error_info *error) {
     cuda_queue *queue = queue_of(base);
     cuda_gpu *gpu = queue->gpu;
-    if (UNLIKELY(work->kind != WORK_LAUNCH || work->as.launch.budget_ms != 0 || queue->wrapped ||
+    if (UNLIKELY(work->kind != WORK_LAUNCH || work->as.launch.budget_ms != 0 || !queue->is_plain ||
                  gpu_is_lost(gpu))) {
         return submit_any(queue, sequence, work, error);
     }

@@ -9,7 +9,8 @@ struct cuda_queue {
     device_queue base;
     cuda_gpu *gpu;
     CUstream stream;
-    bool wrapped;
+    bool wrapped, is_timed;
+    bool is_plain; /* Neither. */
 
     /* For the thread that submits. */
     uint32_t submits;

@@ -40,6 +40,11 @@ static bool awaits_verdict(cuda_queue *queue, uint64_t sequence) {
     return watches_outlook_of_queue(queue, sequence, NULL) != OUTLOOK_CLEAR;
 }
 
+static void forget_start(cuda_timeline *timeline, timeline_point *end) {
+    if (end->since != NULL) drop_locked(timeline, end->since);
+    end->since = NULL;
+}
+
 static CUresult poll_locked(cuda_queue *queue) {
     cuda_timeline *timeline = &queue->timeline;
     while (timeline->oldest != NULL && !timeline->oldest->unjudged) {
@@ -47,6 +52,10 @@ static CUresult poll_locked(cuda_queue *queue) {
         if (awaits_verdict(queue, point->sequence)) break;
         CUresult result = libcuda.cuEventQuery(point->event);
         if (result != CUDA_SUCCESS) return result == CUDA_ERROR_NOT_READY ? CUDA_SUCCESS : result;
+        if (UNLIKELY(point->since != NULL)) {
+            cuda_clock_tell(queue->gpu, point->timed_work, point->since->event, point->event);
+            forget_start(timeline, point);
+        }
         finish(queue, point->sequence);
         timeline->oldest = point->next;
         if (timeline->oldest == NULL) timeline->newest = NULL;
@@ -128,7 +137,8 @@ void timeline_extend(cuda_queue *queue, uint64_t previous, uint64_t sequence) {
     pthread_mutex_unlock(&timeline->lock);
 }
 
-CUresult timeline_stamp(cuda_queue *queue, uint64_t sequence, bool unjudged, timeline_point **out) {
+CUresult timeline_stamp(cuda_queue *queue, uint64_t sequence, bool unjudged, timeline_point *since,
+                        timeline_point **out) {
     cuda_timeline *timeline = &queue->timeline;
     pthread_mutex_lock(&timeline->lock);
     CUresult result = record_locked(queue, sequence, true);
@@ -136,6 +146,11 @@ CUresult timeline_stamp(cuda_queue *queue, uint64_t sequence, bool unjudged, tim
         *out = timeline->newest;
         timeline->newest->holders++;
         timeline->newest->unjudged = unjudged;
+        if (queue->is_timed && since != NULL) {
+            timeline->newest->since = since;
+            timeline->newest->timed_work = sequence;
+            since->holders++;
+        }
     }
     pthread_mutex_unlock(&timeline->lock);
     return result;
@@ -189,6 +204,9 @@ CUresult timeline_poll_stream(cuda_queue *queue) {
 }
 
 void timeline_close(cuda_timeline *timeline, bool entered) {
+    for (timeline_point *point = timeline->oldest; point != NULL; point = point->next) {
+        forget_start(timeline, point);
+    }
     timeline_point *lists[] = {timeline->oldest, timeline->spare[false], timeline->spare[true]};
     for (size_t i = 0; i < COUNT_OF(lists); i++) {
         for (timeline_point *point = lists[i], *next; point != NULL; point = next) {

@@ -4,7 +4,7 @@
  * points, each an event that covers all the work up to its number. Any thread may add one: the
  * work is in the stream before `submitted` says so, and a later event can only cover more.
  *
- * These functions run within a visit to the queue's GPU, and never tell the listener. */
+ * These functions run within a visit to the queue's GPU, and tell the listener only of times. */
 #ifndef GPURT_CUDA_TIMELINE_H
 #define GPURT_CUDA_TIMELINE_H
 
@@ -17,6 +17,8 @@ typedef struct timeline_point {
     struct timeline_point *next;
     CUevent event;
     uint64_t sequence;
+    struct timeline_point *since; /* Held. If this one ends timed work: where that started, */
+    uint64_t timed_work;          /* and its number, which stays if `sequence` is extended. */
     uint32_t holders;
     bool timed;
     atomic_bool unjudged; /* `finished` stops short of it: its work may yet prove to be late. */
@@ -43,8 +45,10 @@ CUresult timeline_cover(cuda_queue *queue);
 /* For a number under which nothing was queued, when no event can be recorded: it finishes with
  * the work before it, `previous`. */
 void timeline_extend(cuda_queue *queue, uint64_t previous, uint64_t sequence);
-/* Adds a point that keeps time, and holds it. */
-CUresult timeline_stamp(cuda_queue *queue, uint64_t sequence, bool unjudged, timeline_point **out);
+/* Adds a point that keeps time, and holds it. If the queue is timed and `since` is not NULL, the
+ * work numbered `sequence` lies between the two. */
+CUresult timeline_stamp(cuda_queue *queue, uint64_t sequence, bool unjudged, timeline_point *since,
+                        timeline_point **out);
 /* Holds the earliest point that covers `until`. NULL if that has finished, or is not submitted.
  * `precise` says that the caller will be held up by whatever else the point covers. */
 CUresult timeline_hold(cuda_queue *queue, uint64_t until, bool precise, timeline_point **out);

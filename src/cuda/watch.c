@@ -88,7 +88,9 @@ void watch_cancel(cuda_watch *watch) {
 static gpurt_status stamp(cuda_watch *watch, uint64_t sequence, timeline_point **point,
                           error_info *error) {
     cuda_gpu *gpu = watch->queue->gpu;
-    CUresult result = timeline_stamp(watch->queue, sequence, point == &watch->end, point);
+    bool is_end = point == &watch->end;
+    timeline_point *since = is_end && watch->peer == NULL ? watch->start : NULL;
+    CUresult result = timeline_stamp(watch->queue, sequence, is_end, since, point);
     if (result != CUDA_SUCCESS) watch_cancel(watch);
     return gpu_check(gpu, result, "recording an event", error);
 }

@@ -39,6 +39,10 @@ typedef struct device_listener {
     /* Told once, before any call returns GPURT_ERROR_DEVICE_LOST. `finished` moves no more. */
     void (*lost)(void *user, device *device, const error_info *why);
     void *user;
+    /* NULL unless work is to be timed. When a launch, copy, upload, fill, external work or graph
+     * ran, by clock_now_ns. Told before it counts as finished, unless its time cannot be had. It
+     * takes no lock, so the backend may hold its own. */
+    void (*timed)(void *user, uint64_t sequence, uint64_t began, uint64_t ended);
 } device_listener;
 
 /* What a backend is opened with. It outlives the devices. */

@@ -4,6 +4,17 @@
 
 #include "host/memory.h"
 
+/* 0 unless the listener wants to know when work ran. */
+static uint64_t timing_begin(const host_machine *machine) {
+    return UNLIKELY(machine->config->listener.timed != NULL) ? clock_now_ns() : 0;
+}
+
+static void timing_end(const host_machine *machine, uint64_t sequence, uint64_t began) {
+    if (LIKELY(began == 0)) return;
+    const device_listener *listener = &machine->config->listener;
+    listener->timed(listener->user, sequence, began, clock_now_ns());
+}
+
 /* A kernel with a budget does not rest midway: that would spend the budget. */
 static void run_shared(host_executor *executor, host_grid *grid, bool may_rest) {
     host_offer offer = {.grid = grid, .priority = executor->rank.priority};
@@ -47,10 +58,12 @@ void host_execute_launch(host_executor *executor, uint64_t sequence, const launc
         .threads = executor->machine->cores.threads,
         .error = &error,
     };
+    uint64_t began = timing_begin(executor->machine);
     if (launch->budget_ms == 0)
         run_grid(executor, &grid, true);
     else
         run_grid_on_budget(executor, &grid, launch->budget_ms);
+    timing_end(executor->machine, sequence, began);
     if (LIKELY(error.status == GPURT_OK)) return;
 
     const device_listener *listener = &executor->machine->config->listener;
@@ -58,16 +71,18 @@ void host_execute_launch(host_executor *executor, uint64_t sequence, const launc
     error_clear(&error);
 }
 
-void host_execute_simple(const work *work) {
+void host_execute_simple(const host_machine *machine, uint64_t sequence, const work *work) {
     const copy_work *copy = &work->as.copy;
     const upload_work *upload = &work->as.upload;
+    uint64_t began = timing_begin(machine);
     switch (work->kind) {
     case WORK_COPY:
         memmove((void *)copy->to.address, (const void *)copy->from.address, copy->size);
         break;
     case WORK_UPLOAD: memmove((void *)upload->to.address, upload->from, upload->size); break;
     case WORK_FILL: host_memory_fill(&work->as.fill); break;
-    case WORK_TIMESTAMP: atomic_store((host_timer *)work->as.timer, clock_now_ns()); break;
-    default: break;
+    case WORK_TIMESTAMP: atomic_store((host_timer *)work->as.timer, clock_now_ns()); return;
+    default: return;
     }
+    timing_end(machine, sequence, began);
 }

@@ -17,6 +17,6 @@ typedef struct host_executor {
 /* A fault or a spent budget goes to the listener. */
 void host_execute_launch(host_executor *executor, uint64_t sequence, const launch_work *launch);
 /* Any other work, none of which can fail. */
-void host_execute_simple(const work *work);
+void host_execute_simple(const host_machine *machine, uint64_t sequence, const work *work);
 
 #endif

@@ -58,7 +58,7 @@ static void run_work(host_queue *queue, const host_entry *entry) {
     if (entry->work.kind == WORK_LAUNCH)
         host_execute_launch(&queue->executor, entry->record.sequence, &entry->work.as.launch);
     else
-        host_execute_simple(&entry->work);
+        host_execute_simple(queue->executor.machine, entry->record.sequence, &entry->work);
     if (entry->staged != NULL) {
         free(entry->staged);
         atomic_fetch_sub(&queue->staged_bytes, entry->staged_bytes);

@@ -16,8 +16,9 @@ void journal_destroy(journal *journal) {
     free(journal->accesses);
 }
 
-static void entry_settle(journal_entry *entry) {
-    ledger_apply(VIEW_SETTLED, &entry->step);
+static void entry_settle(const journal *journal, uint64_t sequence) {
+    journal_entry *entry = journal_at(journal, sequence);
+    ledger_apply(VIEW_SETTLED, &entry->step, sequence);
     failure_release(entry->step.fault);
     if (entry->owns_name) free((char *)entry->step.name);
 }
@@ -25,7 +26,7 @@ static void entry_settle(journal_entry *entry) {
 void journal_retire_run(journal *journal, uint32_t queue, uint64_t last) {
     uint64_t tail = journal->tail;
     for (; tail <= last && journal_at(journal, tail)->queue == queue; tail++) {
-        if (UNLIKELY(journal_at(journal, tail)->eventful)) entry_settle(journal_at(journal, tail));
+        if (UNLIKELY(journal_at(journal, tail)->eventful)) entry_settle(journal, tail);
     }
     journal->tail = tail;
     journal->access_tail =
@@ -83,7 +84,7 @@ void journal_replay(journal *journal) {
         judge_watches_before(journal, sequence);
         journal_entry *entry = journal_at(journal, sequence);
         entry->eventful = true;
-        entry->skipped = ledger_apply(VIEW_NOW, &entry->step);
+        entry->skipped = ledger_apply(VIEW_NOW, &entry->step, sequence);
     }
     judge_watches_before(journal, journal->head);
     visit_accesses(journal, wipe_if_gone);

@@ -79,7 +79,7 @@ static inline journal_entry *journal_begin(journal *journal, const char *name) {
 
 /* Applies the entry unless it is not `eventful`: all its buffers are clean and it has no fault. */
 static inline void journal_commit(journal *journal, journal_entry *entry) {
-    if (entry->eventful) entry->skipped = ledger_apply(VIEW_NOW, &entry->step);
+    if (entry->eventful) entry->skipped = ledger_apply(VIEW_NOW, &entry->step, journal->head);
     journal->access_head += entry->step.count;
     journal->head++;
 }

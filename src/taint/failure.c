@@ -45,7 +45,7 @@ failure *failure_create(const char *name, const error_info *why) {
     return created;
 }
 
-failure *failure_extend(failure *from, const char *line) {
+failure *failure_extend(failure *from, const char *line, uint64_t step) {
     if (line == NULL) return failure_retain(from);
     size_t line_size = strlen(line) + 1;
     failure *longer = malloc(sizeof *longer);
@@ -58,7 +58,7 @@ failure *failure_extend(failure *from, const char *line) {
     latest->references = 1;
     memcpy(latest->line, line, line_size);
 
-    *longer = (failure){.references = 1, .root = from->root, .hops = from->hops + 1};
+    *longer = (failure){.references = 1, .root = from->root, .hops = from->hops + 1, .step = step};
     longer->root->references++;
     size_t count = 0;
     for (size_t i = 0; i < hops_kept(from); i++) {

@@ -22,13 +22,23 @@ typedef struct failure {
     size_t references;
     failure_root *root;
     uint64_t hops;
+    uint64_t step; /* The number of the command that began it or last passed it on, or 0. */
     struct hop *path[2 * FAILURE_HOPS_KEPT]; /* Oldest first. */
 } failure;
+
+/* Where a failure came from, as a value that outlasts it. All zeros for no failure. */
+typedef struct failure_origin {
+    uint64_t id, step;
+} failure_origin;
+
+static inline failure_origin failure_origin_of(const failure *carried) {
+    return (failure_origin){carried->root->id, carried->step};
+}
 
 /* A new root: the command `name` failed, for this reason. NULL if memory ran out. */
 failure *failure_create(const char *name, const error_info *why);
 /* `from` with one more hop, described by `line`. If that is NULL or memory ran out, `from`. */
-failure *failure_extend(failure *from, const char *line);
+failure *failure_extend(failure *from, const char *line, uint64_t step);
 
 /* These accept NULL. */
 failure *failure_retain(failure *carried);

@@ -152,20 +152,20 @@ static void heal_outputs(ledger_view view, const ledger_step *step) {
     }
 }
 
-static bool apply_batch(ledger_view view, const ledger_step *batch) {
+static bool apply_batch(ledger_view view, const ledger_step *batch, uint64_t number) {
     for (size_t i = 0; i < batch->as.batch.count; i++) {
         ledger_step step = batch->as.batch.steps[i];
         if (step.kind == STEP_EMPTY) continue;
         step.fault = batch->fault;
         step.ran = step.ran && batch->ran;
-        ledger_apply(view, &step);
+        ledger_apply(view, &step, number);
     }
     return false;
 }
 
 /* Inputs are consulted before anything is healed: an in-place command reads the same bytes
  * it is about to overwrite. */
-bool ledger_apply(ledger_view view, const ledger_step *step) {
+bool ledger_apply(ledger_view view, const ledger_step *step, uint64_t number) {
     if (step->kind == STEP_UNTAINT) {
         edit_outputs(view, step, untainted, step);
         return false;
@@ -175,10 +175,11 @@ bool ledger_apply(ledger_view view, const ledger_step *step) {
         if (step->kind == STEP_WORK || step->kind == STEP_BATCH) heal_outputs(view, step);
         return false;
     }
-    if (step->kind == STEP_BATCH) return apply_batch(view, step);
+    if (step->kind == STEP_BATCH) return apply_batch(view, step, number);
 
-    failure *carried = input.carried != NULL ? finding_pass_on(&input, step->name, step->ran)
-                                             : failure_retain(step->fault);
+    failure *carried = input.carried != NULL
+                           ? finding_pass_on(&input, step->name, number, step->ran)
+                           : failure_retain(step->fault);
     edit_outputs(view, step, tainted, &(taint_mark){carried, step->ran ? carried : NULL});
     failure_release(carried);
     return input.carried != NULL;

@@ -101,7 +101,7 @@ bool ledger_track_writes(ledger *ledger, taint_sheet *sheet, size_t size);
 void ledger_note_written(const buffer_access *access);
 void ledger_stop_tracking(taint_sheet *sheet);
 
-/* Returns whether the step's inputs were tainted. */
-bool ledger_apply(ledger_view view, const ledger_step *step);
+/* Returns whether the step's inputs were tainted. `number` is its command's. */
+bool ledger_apply(ledger_view view, const ledger_step *step, uint64_t number);
 
 #endif

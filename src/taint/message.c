@@ -17,14 +17,14 @@ static void add_read_back_advice(text_buffer *text, const finding *input) {
                    "reads back what it wrote)");
 }
 
-failure *finding_pass_on(const finding *input, const char *name, bool ran) {
+failure *finding_pass_on(const finding *input, const char *name, uint64_t number, bool ran) {
     text_buffer text = {0};
     text_printf(&text, "skipped `%s`: it needed ", name);
     buffer_describe(&text, input->access->buffer);
     add_read_back_advice(&text, input);
     if (ran) text_add(&text, " (it was already queued, so it ran, but to no purpose)");
     char *line = text_finish(&text);
-    failure *longer = failure_extend(input->carried, line);
+    failure *longer = failure_extend(input->carried, line, number);
     free(line);
     return longer;
 }

@@ -7,8 +7,8 @@
 /* Appends `buffer 12`, or its label in quotes. */
 void buffer_describe(text_buffer *text, const ledger_buffer *buffer);
 
-/* The failure that the command `name` passes on for needing these bytes: one hop longer. */
-failure *finding_pass_on(const finding *input, const char *name, bool ran);
+/* The failure that a command passes on for needing these bytes: one hop longer. */
+failure *finding_pass_on(const finding *input, const char *name, uint64_t number, bool ran);
 
 /* Sets `error` to GPURT_TAINTED, with the bytes and their path to the root, and returns that. */
 gpurt_status finding_report(const finding *found, error_info *error);
