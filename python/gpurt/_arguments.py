@@ -102,6 +102,12 @@ class Signature:
     params: tuple[Param, ...]
     max_block_threads: int
 
+    def takes(self, args: Sequence[object]) -> bool:
+        return self is not NOT_COMPILED and len(args) == len(self.params)
+
+
+NOT_COMPILED = Signature("", (), 1)
+
 
 def as_use(value: object) -> tuple[Access, Buffer] | None:
     if isinstance(value, Buffer):

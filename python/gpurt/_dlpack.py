@@ -13,8 +13,9 @@ from numpy.typing import NDArray
 from . import _native
 from ._buffer import Buffer
 from ._client import Backend, Client
-from ._refusal import Access
+from ._external import launch_external
 from ._stream import Stream
+from ._waiting import poll_if_main
 
 if TYPE_CHECKING:
     from typing_extensions import CapsuleType
@@ -99,21 +100,31 @@ def check_stream(device: tuple[int, int], stream: int | None) -> None:
         )
 
 
+def _order_on_gpu(buffer: Buffer, stream: int | None) -> None:
+    # The legacy stream orders a thread's own default stream too.
+    native = 0 if stream is None or stream <= PER_THREAD_STREAM else stream
+    with Stream.wrap(native, buffer.client, buffer.device) as theirs:
+        # A wrap takes its place on the stream after all work on the same bytes.
+        Buffer.wrap(buffer.address, buffer.nbytes, stream=theirs).close()
+
+
+def _order_on_host(buffer: Buffer) -> None:
+    """A wait covers only writers, so this becomes one. A map would refuse other threads' work."""
+    buffer.wait()
+    if not buffer.readonly:
+        stream = Stream.default(buffer.client, buffer.device)
+        poll_if_main(stream.query)
+        launch_external(lambda *_: None, buffer, name="DLPack export", stream=stream)
+        buffer.wait()
+
+
 def hand_over(buffer: Buffer, stream: int | None) -> None:
     """Raises if it is tainted. Otherwise the consumer may read it, and write it too."""
-    if stream == NO_SYNC:
-        buffer.check()
-    elif device_of(buffer)[0] == CUDA:
-        buffer.check()
-        # The legacy stream orders a thread's own default stream too.
-        native = 0 if stream is None or stream <= PER_THREAD_STREAM else stream
-        with Stream.wrap(native, buffer.client, buffer.device) as theirs:
-            # A wrap takes its place on the stream after all work on the same bytes.
-            Buffer.wrap(buffer.address, buffer.nbytes, stream=theirs).close()
-        buffer.check()
-    else:
-        with buffer.map(Access.IN if buffer.readonly else Access.INOUT):
-            pass
+    if stream != NO_SYNC and device_of(buffer)[0] == CUDA:
+        _order_on_gpu(buffer, stream)
+    elif stream != NO_SYNC:
+        _order_on_host(buffer)
+    buffer.check()
 
 
 def export_host_copy(copy: NDArray[Any], is_versioned: bool) -> CapsuleType:

@@ -8,7 +8,14 @@ from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from . import _native
-from ._arguments import NO_BUFFER, Packed, Signature, pack_arguments
+from ._arguments import (
+    NO_BUFFER,
+    NOT_COMPILED,
+    Packed,
+    Signature,
+    pack_arguments,
+    pack_for_refusal,
+)
 from ._client import Client
 from ._errors import Error, InvalidStateError, raise_if_mistake
 from ._owner import Owner
@@ -133,6 +140,8 @@ class Node:
         return raise_if_mistake(outcome)
 
     def _pack(self, args: Sequence[Argument], first: int) -> tuple[Packed, ...]:
+        if self._signature is NOT_COMPILED:
+            return tuple(map(pack_for_refusal, args))
         if self._signature is None:
             return pack_arguments("set_args", args, (), first)
         return pack_arguments(self._signature.name, args, self._signature.params, first)

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 
 from . import _native
 from ._arguments import (
+    NOT_COMPILED,
     Param,
     ParamKind,
     Signature,
@@ -164,13 +165,12 @@ class Kernel(Owner):
         Returns None, or the error for which it was skipped or refused. A mistake in the call is
         raised instead. Either way its outputs are tainted, and reading them raises.
         """
-        signature = None
         try:
             chosen = choose_stream(stream, self.client, self._choose_device(args))
             signature = self._find_signature(chosen.device)
-            most = 1 if signature is None else signature.max_block_threads
+            most = signature.max_block_threads
             grid_sides, block_sides = _choose_shape(threads, grid, block, most)
-            if signature is not None and len(args) == len(signature.params):
+            if signature.takes(args):
                 packed = pack_arguments(self.name, args, signature.params)
             else:
                 packed = tuple(map(pack_for_refusal, args))
@@ -187,19 +187,22 @@ class Kernel(Owner):
             )
             chosen._signature = signature
         except Exception as error:
-            params = (
-                signature.params
-                if signature and len(args) == len(signature.params)
-                else ()
-            )
-            others = indirect if isinstance(indirect, Sequence) else [indirect]
-            uses = [*list_uses(args, params), *list_uses(others)]
-            refuse_uses(self.name, Status.INVALID_ARGUMENT, error, uses, stream)
+            self._refuse(error, args, indirect, stream)
             raise
         return raise_if_mistake(outcome)
 
     def __repr__(self) -> str:
         return f"<gpurt.Kernel {self.name}>"
+
+    def _refuse(
+        self, error: Exception, args: Sequence[object], indirect: object, stream: object
+    ) -> None:
+        signature = self._find_signature(self._choose_device(args))
+        uses = [
+            *list_uses(args, signature.params if signature.takes(args) else ()),
+            *list_uses(indirect if isinstance(indirect, Sequence) else [indirect]),
+        ]
+        refuse_uses(self.name, Status.INVALID_ARGUMENT, error, uses, stream)
 
     def _choose_device(self, args: Iterable[object]) -> int:
         if len(self.client.devices) > 1:
@@ -224,9 +227,9 @@ class Kernel(Owner):
             )
         return self._signatures[device]
 
-    def _find_signature(self, device: int) -> Signature | None:
-        """None if it does not compile. The launch meets that error again, and keeps it."""
+    def _find_signature(self, device: int) -> Signature:
+        """If it does not compile, the launch meets that error again, and keeps it."""
         try:
             return self._load_signature(device)
         except Error:
-            return None
+            return NOT_COMPILED

@@ -109,16 +109,23 @@ static void tell_failures(void) {
     static _Thread_local bool is_telling;
     if (is_telling) return;
     is_telling = true;
+    bool is_interrupted = false;
     for (chore *item = take_oldest_first(&failure_notes), *next; item != NULL; item = next) {
         next = item->next;
         failure_note *note = (failure_note *)item;
         PyObject *result = PyObject_CallFunction(tell_failure, "nKN", note->client_number,
                                                  note->failure_id, new_text(note->message));
-        if (result == NULL) PyErr_WriteUnraisable(tell_failure);
+        if (result == NULL && PyErr_ExceptionMatches(PyExc_KeyboardInterrupt)) {
+            PyErr_Clear();
+            is_interrupted = true;
+        } else if (result == NULL) {
+            PyErr_WriteUnraisable(tell_failure);
+        }
         Py_XDECREF(result);
         free(note);
     }
     is_telling = false;
+    if (is_interrupted) PyErr_SetInterrupt();
 }
 
 void chores_do(void) {

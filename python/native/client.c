@@ -2,12 +2,16 @@
 #include "call.h"
 #include "chores.h"
 
+static int as_optional_path(PyObject *object, const char **out) {
+    return object == Py_None || PyArg_Parse(object, "y", out);
+}
+
 FUNCTION(client_create) {
     gpurt_client_desc desc = {.struct_size = sizeof desc};
     call call;
-    if (!PyArg_ParseTuple(args, "zzO&O&O&iO&", &desc.devices, &desc.cache_dir, as_size,
-                          &desc.memory_limit, as_u32, &desc.max_streams, as_u32, &desc.budget_ms,
-                          &desc.checked, as_address, &desc.user) ||
+    if (!PyArg_ParseTuple(args, "zO&O&O&O&iO&", &desc.devices, as_optional_path, &desc.cache_dir,
+                          as_size, &desc.memory_limit, as_u32, &desc.max_streams, as_u32,
+                          &desc.budget_ms, &desc.checked, as_address, &desc.user) ||
         !call_begin(&call, NULL, NULL))
         return NULL;
     if (desc.user != NULL) desc.on_failure = note_failure;
