@@ -1,0 +1,180 @@
+"""Exceptions, and the failures that they carry."""
+
+import dataclasses
+import pickle
+import re
+import sys
+
+import gpurt
+import numpy as np
+import pytest
+from gpurt import In, Out, Status
+from support import HERE, Gate, floats, kernel, values
+
+HEADER = (HERE.parents[1] / "include/gpurt.h").read_text()
+
+
+def failure_of(array):
+    with pytest.raises(gpurt.TaintedError) as caught:
+        array.numpy()
+    return caught.value.failure
+
+
+@pytest.mark.parametrize(
+    ("enumeration", "prefix"),
+    [
+        (Status, "(?:ERROR_)?"),
+        (gpurt.Access, "(?:ARG_)?"),
+        (gpurt.Backend, "BACKEND_"),
+        (gpurt.ParamKind, "PARAM_"),
+    ],
+)
+def test_numbers_are_the_headers(enumeration, prefix):
+    for member in enumeration:
+        assert re.search(rf"GPURT_{prefix}{member.name} = {member.value}\b", HEADER)
+
+
+def test_each_status_has_an_exception_that_pickles():
+    classes = {kind.status: kind for kind in gpurt.Error.__subclasses__()}
+    assert len(classes) == len(re.findall(r"GPURT_(?:ERROR_\w+|TAINTED) =", HEADER))
+    for kind in classes.values():
+        back = pickle.loads(pickle.dumps(kind("why")))
+        assert (type(back), str(back)) == (getattr(gpurt, kind.__name__), "why")
+
+
+def test_the_read_names_the_root_cause_and_the_path(client):
+    first, second, third, other = (
+        floats(0, label="first"),
+        floats(0),
+        floats(0, 0),
+        floats(1),
+    )
+    second.set_label("second")
+    refusal = gpurt.Kernel("__global__ void bad() {\n oops; }", "bad").launch(
+        Out(first), 2.5, threads=1
+    )
+    assert isinstance(refusal, gpurt.CompileError)
+    skip = kernel("add").launch(Out(second), first, 1, 1, threads=1)
+    third[1:].copy_from(second)
+    kernel("scale").launch(other, 2, 1, threads=1)
+
+    with pytest.raises(gpurt.TaintedError) as caught:
+        third.numpy()
+    failure = caught.value.failure
+    assert (failure.cause, failure.origin, failure.hops) == (Status.COMPILE, "bad", 2)
+    assert failure.path == (
+        'skipped `copy`: it needed "second"',
+        'skipped `add`: it needed "first"',
+    )
+    assert 'kernel.cu(2): error: identifier "oops" is undefined' in failure.reason
+    assert (failure.id, failure.extent) == (skip.failure.id, range(4, 8))
+    assert third[1:].explain() == dataclasses.replace(failure, extent=range(4))
+    assert pickle.loads(pickle.dumps(caught.value)).failure == failure
+    assert (values(other), values(third[0])) == ([2], 0)
+
+
+def test_a_long_path_is_counted(host):
+    x, scale = floats(1), kernel("scale")
+    x.taint("two\nlines")
+    for _ in range(40):
+        scale.launch(x, 1, 1, threads=1)
+    failure = failure_of(x)
+    assert (failure.hops, len(failure.path), failure.reason) == (40, 16, "two\nlines")
+
+
+def test_a_skipped_update_can_be_taken_back(client):
+    weights, batch = floats(1), floats(2)
+    batch.taint("bad batch")
+    kernel("add").launch(weights, batch, 1, 1, threads=1)
+    weights.untaint(weights.explain().id)
+    assert values(weights) == [1]
+
+
+def test_a_fault_is_found_by_the_read(host):
+    x = floats(1, 2)
+    assert kernel("scale").launch(x, 2, 3, threads=3) is None
+    failure = failure_of(x)
+    assert (failure.cause, failure.untouched) == (Status.FAULT, False)
+    with pytest.raises(gpurt.InvalidStateError):
+        x.untaint(failure.id)
+    x.untaint(failure.id, force=True)
+    assert x.explain() is None
+
+
+def test_what_depends_on_the_device_is_left_to_the_read(client):
+    x = floats(1)
+    assert isinstance(
+        kernel("scale").launch(x, 2, 1, grid=1, block=2048), gpurt.LimitError
+    )
+    assert failure_of(x).cause is Status.LIMIT
+    assert failure_of(gpurt.empty(2**50, np.float32)).cause is Status.OUT_OF_MEMORY
+
+
+def test_a_budget_ends_a_kernel(host):
+    x = floats(1)
+    with Gate(x, budget_ms=1):
+        assert failure_of(x).cause is Status.TIMEOUT
+
+
+def test_a_wait_gives_up_after_its_timeout(client):
+    x = floats(1)
+    with Gate(x):
+        assert not x.wait(0)
+        assert not x.wait(0.06)
+    assert x.wait()
+
+
+def test_a_client_that_cannot_be_made_raises():
+    with pytest.raises(gpurt.InvalidArgumentError, match="tpu"):
+        gpurt.Client("tpu")
+
+
+def test_the_handler_hears_of_each_root_and_may_use_gpurt():
+    heard = []
+
+    def hear(failure_id, message):
+        heard.append((failure_id, message, values(floats(1))))
+
+    with gpurt.Client("host", on_failure=hear) as client, gpurt.Stream(client).use():
+        early, late = floats(1), floats(1)
+        early.taint("early")
+        kernel("scale").launch(early, 1, 1, threads=1)
+        kernel("scale").launch(late, 1, 2, threads=2)
+        client.sync()
+        assert [id for id, _, _ in heard] == [early.explain().id, late.explain().id]
+    assert "early" in heard[0][1]
+    assert heard[1][2] == [1]
+
+
+def test_an_exception_in_the_handler_is_reported_and_fails_no_call(monkeypatch):
+    seen = []
+    monkeypatch.setattr(sys, "unraisablehook", lambda what: seen.append(what.exc_type))
+    with gpurt.Client("host", on_failure=lambda *_: 1 / 0) as client:
+        floats(1, stream=gpurt.Stream(client)).taint("why")
+    assert seen == [ZeroDivisionError]
+
+
+def test_external_work_is_run_skipped_and_failed_like_a_launch(client):
+    x, y, calls = floats(1), floats(2), []
+    assert gpurt.launch_external(lambda *call: calls.append(call), In(x), y) is None
+    assert calls == [(gpurt.Stream.default().native, (x.address, y.address))]
+    error = gpurt.launch_external(lambda *_: {}["key"], Out(x), name="lookup")
+    assert isinstance(error, gpurt.ExternalError)
+    assert isinstance(gpurt.launch_external(calls.append, In(x), y), gpurt.TaintedError)
+    failure = failure_of(y)
+    assert (failure.origin, failure.reason) == ("lookup", "KeyError('key')")
+
+
+def test_external_work_cannot_wait(host):
+    x = floats(1)
+    gpurt.launch_external(lambda *_: x.numpy(), x)
+    assert "a callback may not" in failure_of(x).reason
+
+
+def test_a_refusal_of_ones_own_leaves_the_outputs_untouched(host):
+    x, y, z = floats(1), floats(2), floats(3)
+    gpurt.refuse(KeyError("k"), In(x), Out(y), name="step")
+    gpurt.refuse(gpurt.LimitError("too big"), z)
+    assert x.explain() is None
+    assert (y.explain().cause, y.explain().untouched) == (Status.EXTERNAL, True)
+    assert (z.explain().cause, z.explain().reason) == (Status.LIMIT, "too big")
