@@ -48,12 +48,6 @@ install(EXPORT gpurt-targets NAMESPACE gpurt:: DESTINATION "${package_folder}"
 install(FILES "${templates}/gpurt-config.cmake" "${generated}/gpurt-config-version.cmake"
         DESTINATION "${package_folder}" COMPONENT development)
 
-# xxHash is compiled in, and its licence, which opens its header, must go with the binaries.
-file(READ "${GPURT_XXHASH_INCLUDE_DIR}/xxhash.h" xxhash_notice LIMIT 4096)
-string(FIND "${xxhash_notice}" "*/" end)
-string(SUBSTRING "${xxhash_notice}" 0 ${end} xxhash_notice)
-string(REGEX REPLACE "(^/|\n )\\* ?" "\n" xxhash_notice "${xxhash_notice}")
-string(STRIP "${xxhash_notice}" xxhash_notice)
-configure_file("${templates}/copyright.in" "${generated}/copyright" @ONLY)
-install(FILES "${PROJECT_SOURCE_DIR}/LICENSE" "${generated}/copyright"
+include("${CMAKE_CURRENT_LIST_DIR}/Copyright.cmake")
+install(FILES "${PROJECT_SOURCE_DIR}/LICENSE" "${copyright}"
         DESTINATION "${CMAKE_INSTALL_DATAROOTDIR}/doc/gpurt" COMPONENT runtime)

@@ -54,3 +54,7 @@ if(TARGET gpurt_cli)
   add_custom_command(TARGET gpurt_python POST_BUILD VERBATIM COMMAND
                      "${CMAKE_COMMAND}" -E create_symlink $<TARGET_FILE:gpurt_cli> "${package}/gpurt")
 endif()
+if(SKBUILD)
+  include("${PROJECT_SOURCE_DIR}/cmake/Copyright.cmake")
+  install(FILES "${copyright}" DESTINATION "${SKBUILD_METADATA_DIR}/licenses" COMPONENT python)
+endif()

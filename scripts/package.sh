@@ -33,7 +33,9 @@ run_install_tests() {
     need make command -v make
     need pkgconf command -v pkg-config
     need clang command -v clang
+    need python3-dev has_python_header
     install_build_tools
+    install_python_packages
     ensure_toolkit
     make_packages
     "${root:?}/tests/install/run.sh" "$build" "$@"

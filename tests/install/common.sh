@@ -59,3 +59,22 @@ expect_no_leaks() {
     cmake --install "$1" --prefix "$PWD/unasked"
     [[ ! -e unasked ]] || fail "gpurt added install rules: $(find unasked)"
 }
+
+# pip_into VENV ARGUMENT...: runs pip for that environment, which is made if need be. Whatever pip
+# fetches, to build with or to install, has the version that the other tests use.
+pip_into() {
+    local pins=$source/tests/requirements.txt
+    [[ -d $1 ]] || python3 -m venv --without-pip "$1"
+    PIP_CONSTRAINT=$pins PIP_BUILD_CONSTRAINT=$pins \
+        python3 -m pip --python "$1/bin/python" --disable-pip-version-check "${@:2}"
+}
+
+# expect_python_package VENV: it runs the manual's first kernel, on the library inside it.
+expect_python_package() {
+    local page=$source/docs/python.md fence=$'\x60\x60\x60'
+    sed -n "/^${fence}cuda/,/^$fence\$/{/^$fence/!p}" "$page" >scale.cu
+    sed -n "/^${fence}python/,\${/^$fence\$/q;/^$fence/!p}" "$page" >first.py
+    [[ $("$1/bin/python" first.py) == "$(sed -n 's/.*# //p' first.py)" ]]
+    expect_gpurt_from "$1"/lib/*/site-packages/gpurt/_native*.so "$1"/lib/*/site-packages/gpurt
+    "$1/bin/python" -m gpurt info
+}

@@ -1,0 +1,11 @@
+# shellcheck shell=bash
+# The source distribution, a wheel built from that alone, and an installation that is then moved.
+sdist=$PWD/$(cd "${source:?}" && PYTHONPATH=${here:?}/../../build/python-packages python3 -B -c \
+    'import sys, scikit_build_core.build as b; print(b.build_sdist(sys.argv[1]))' "$OLDPWD" | tail -n 1)
+pip_into first wheel --no-deps --no-cache-dir "$sdist"
+pip_into first install --no-compile ./gpurt-*.whl
+[[ $(first/bin/gpurt --version) == "gpurt $(basename "${sdist##*-}" .tar.gz)" ]]
+mv first moved
+expect_python_package moved
+ls moved/lib/*/site-packages/gpurt/{py.typed,_native.pyi,tinygrad/__init__.py}
+grep "Yann Collet" moved/lib/*/site-packages/gpurt-*.dist-info/licenses/copyright
