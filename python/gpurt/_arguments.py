@@ -24,6 +24,8 @@ UNFIT = b""
 # The same where only a buffer can stand: an output with no handle.
 NO_BUFFER = (Access.OUT, None)
 
+_FLOAT_FORMATS = {2: "=e", 4: "=f", 8: "=d"}
+
 
 class Use:
     """A buffer, and what some work does with it. A bare buffer counts as `InOut`."""
@@ -159,7 +161,7 @@ def _pack_integer(value: int, param: Param) -> bytes:
 
 def _pack_float(value: float, param: Param) -> bytes:
     try:
-        return struct.pack({2: "=e", 4: "=f", 8: "=d"}[param.size], float(value))
+        return struct.pack(_FLOAT_FORMATS[param.size], float(value))
     except OverflowError:
         raise OverflowError(f"{value} does not fit {param}") from None
 
@@ -199,8 +201,10 @@ def _pack_numpy(value: np.generic, param: Param) -> bytes:
 
 
 def _pack(value: Argument, param: Param) -> Packed:
-    if isinstance(value, Buffer | Use):
+    if isinstance(value, (Buffer, Use)):
         return pack_buffer(value, param.stores)
+    if type(value) is int or type(value) is float:
+        return _pack_number(value, param)
     if value is None:
         return None
     if isinstance(value, np.ndarray):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import enum
 import itertools
 import operator
@@ -121,7 +122,8 @@ class Client(Owner):
 
         Its memory goes once no exported tensor or mapped view is left.
         """
-        poll_if_main(self._is_idle)
+        with contextlib.suppress(Error):
+            self.sync()
         super().close()
 
     def __exit__(

@@ -13,6 +13,8 @@ _MOST_BLOCK_DEPTH = 64
 
 
 def as_dim3(what: str, extent: Extent) -> Dim3:
+    if type(extent) is int and extent >= 0:
+        return extent, 1, 1
     try:
         sides = extent if isinstance(extent, Sequence) else (extent,)
         x, y, z = (*map(operator.index, sides), *(1,) * (3 - len(sides)))
@@ -30,7 +32,7 @@ def as_dim3(what: str, extent: Extent) -> Dim3:
 def choose_block(threads: Dim3, most: int) -> Dim3:
     """No more threads along an axis than were asked for, so a small launch has none to spare."""
     room = min(most, _USUAL_BLOCK_THREADS)
-    x, y, z = (max(side, 1) for side in threads)
+    x, y, z = threads[0] or 1, threads[1] or 1, threads[2] or 1
     x = min(x, room if y == 1 else min(room, _USUAL_BLOCK_SIDE))
     y = min(y, room // x)
     return x, y, min(z, room // (x * y), _MOST_BLOCK_DEPTH)

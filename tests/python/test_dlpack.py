@@ -173,6 +173,10 @@ def test_devices_are_cudas_own(double):
             x.__dlpack__(dl_device=(CUDA, 0))
 
 
+def test_an_empty_array_has_no_address_and_passes(client):
+    assert gpurt.from_dlpack(gpurt.empty((0, 2), np.int8)).numpy().shape == (0, 2)
+
+
 def test_another_device_takes_a_copy(cuda):
     x = floats(1, 2)
     assert np.from_dlpack(x, device="cpu").tolist() == [1, 2]

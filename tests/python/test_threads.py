@@ -12,6 +12,7 @@ from types import SimpleNamespace
 import gpurt
 import numpy as np
 import pytest
+from gpurt._owner import Owner
 from support import Gate, floats, kernel, run_script, values
 
 
@@ -89,12 +90,23 @@ def test_a_wait_lets_other_threads_run(name):
         s.gate.open()
 
 
-def test_closing_a_client_lets_other_threads_run():
+def test_closing_waits_for_work_on_memory_that_stays_exported():
+    with held_up() as s:
+        s.gate.open()
+        tensor = np.from_dlpack(s.x)
+        with Gate() as gate:
+            s.x.fill(7)
+            with inside("client_sync", s.client.close):
+                gate.open()
+        assert tensor.tolist() == [7]
+
+
+def test_destroying_a_client_lets_other_threads_run():
     given = np.zeros(1, np.int32)
     client = gpurt.Client("host")
     flag = gpurt.from_dlpack(given, stream=gpurt.Stream(client))
     kernel("wait_until_open", client).launch(flag, threads=1)
-    with inside("close", client.close):
+    with inside("close", lambda: Owner.close(client)):
         given[0] = 1
 
 
@@ -147,10 +159,9 @@ def test_closing_under_a_waiting_thread_takes_nothing_from_it(victim):
         call = (lambda: map_to_write(s.read)) if victim == "buffer" else stream.sync
         with inside("map" if victim == "buffer" else "stream_sync", call):
             closing = {"stream": stream, "buffer": s.read, "client": s.client}[victim]
-            # Not on the main thread, where closing a client would wait for the gate first.
-            closer = threading.Thread(target=closing.close)
-            closer.start()
-            closer.join()
+            Owner.close(
+                closing
+            )  # Less the wait for its work that a client begins with.
             s.gate.open()
         with pytest.raises(gpurt.Error, match=f"the {victim} is closed"):
             call()
