@@ -27,6 +27,10 @@ target_include_directories(gpurt_python SYSTEM PRIVATE "${GPURT_DLPACK_INCLUDE_D
 target_link_libraries(gpurt_python PRIVATE gpurt Threads::Threads)
 set_target_properties(gpurt_python PROPERTIES OUTPUT_NAME _native INSTALL_RPATH "$ORIGIN"
                                               LIBRARY_OUTPUT_DIRECTORY "${package}")
+# No test loads it then.
+if(GPURT_SANITIZE)
+  set_target_properties(gpurt_python PROPERTIES EXCLUDE_FROM_ALL ON)
+endif()
 
 # The stable ABI has the buffer protocol from 3.11 on. A free-threaded build has no stable ABI.
 if(Python_VERSION VERSION_GREATER_EQUAL 3.11 AND NOT Python_SOABI MATCHES "^cpython-[0-9]+t")
