@@ -372,7 +372,7 @@ static void write_transfer(segment *s, const op *op) {
     open_statement(s, op);
     text_printf(s->w.c.out, "u8 *p = at%u + (%#" PRIx64 "u - access%u.offset)", leader,
                 op->at.offset, leader);
-    if (s->in_loop) text_printf(s->w.c.out, " + (s64)lane * access%u.step", leader);
+    if (s->in_loop) text_printf(s->w.c.out, " + (s64)lane * step%u", leader);
     text_add(s->w.c.out, "; ");
     write_access(&s->w.c, op);
     text_add(s->w.c.out, "}\n");

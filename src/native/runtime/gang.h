@@ -202,14 +202,22 @@ INLINED u32 lanes_up_to(u64 first, u64 bound, u64 top) {
 #define ASK(service, site) \
     block->services.service(block, &access##site, &gang->head, active, base##site)
 
-/* Each declares `at<site>`, where the loop finds the first lane's bytes. */
+/* Given a constant step, gcc loads all the bytes between the lanes and sorts them out with trees of
+ * shuffles. For a long step that is slower, and can take minutes to compile, so it is hidden. */
+#define DECLARE_STEP(site)              \
+    s64 step##site = access##site.step; \
+    if (access##site.step > 32 || access##site.step < -32) __asm__("" : "+r"(step##site))
+
+/* Each declares `at<site>` and `step<site>`, by which the loop finds each lane's bytes. */
 #define PREPARE_LOAD(site, instruction)                  \
+    DECLARE_STEP(site);                                  \
     u8 *at##site = direct##site;                         \
     if (UNLIKELY(at##site == 0)) {                       \
         REQUIRE(ASK(gather, site), instruction);         \
         at##site = block->staging + access##site.staged; \
     }
 #define PREPARE_STORE(site, instruction)                                       \
+    DECLARE_STEP(site);                                                        \
     REQUIRE(direct##site != 0 || ASK(locate, site), instruction);              \
     const bool is_staged = UNLIKELY(direct##site == 0 || active != ALL_LANES); \
     u8 *const at##site = is_staged ? block->staging + access##site.staged : direct##site
