@@ -183,6 +183,11 @@ static COLD uint64_t refuse(native_worker *worker, const access *access) {
                   allows(&area, access) ? " and is in another state space" : " and is read-only");
 }
 
+static COLD uint64_t refuse_unwritten(native_worker *worker, const access *access,
+                                      const area *area) {
+    return report(worker, access, area, "uninitialised", ": nothing has written there");
+}
+
 /* Other host threads may be at the same bytes. */
 static bool keep_shadow(uint8_t *shadow, const access *access) {
     for (uint64_t i = 0; i < access->size && (access->site.effects & NATIVE_READS); i++) {
@@ -204,18 +209,42 @@ static void open_window(native_window *window, const area *area, const access *a
                               area->memory + skipped};
 }
 
+static uint32_t unused_bytes_of(const native_worker *worker, const access *access) {
+    const ptx_module *ptx = worker->launch->kernel->module->ptx;
+    const ptx_function *function = &ptx->functions[worker->thread->now.function->index];
+    return function->body[access->site.instruction].unused_bytes;
+}
+
+/* NVRTC widens loads over bytes that the source never reads, which may be in no buffer. Checks the
+ * others one by one, and gives a copy. */
+static uint64_t gather_used_bytes(native_worker *worker, const access *whole, uint32_t unused) {
+    for (uint32_t i = 0; i < whole->size; i++) {
+        access byte = {whole->site, whole->address + i, 1};
+        area area;
+        worker->gathered[i] = 0;
+        if (unused >> i & 1) continue;
+        if (!find_area(worker, &byte, &area)) return refuse(worker, whole);
+        uint64_t offset = byte.address - area.start;
+        if (area.shadow != NULL && !keep_shadow(area.shadow + offset, &byte))
+            return refuse_unwritten(worker, whole, &area);
+        worker->gathered[i] = *(const uint8_t *)(area.memory + offset);
+    }
+    return (uintptr_t)worker->gathered;
+}
+
 uint64_t memory_reach(native_block *block, uint64_t address, uint64_t site) {
     native_worker *worker = worker_of(block);
     access access = {{.packed = site}, address, 0};
     access.size = UINT64_C(1) << access.site.size_log2;
     area area;
-    if ((address & (access.size - 1)) != 0 || !find_area(worker, &access, &area)) {
-        return refuse(worker, &access);
-    }
+    if ((address & (access.size - 1)) != 0) return refuse(worker, &access);
+    bool is_found = find_area(worker, &access, &area);
+    uint32_t unused = is_found && area.shadow == NULL ? 0 : unused_bytes_of(worker, &access);
+    if (unused != 0) return gather_used_bytes(worker, &access, unused);
+    if (!is_found) return refuse(worker, &access);
     uint64_t offset = address - area.start;
-    if (area.shadow != NULL && !keep_shadow(area.shadow + offset, &access)) {
-        return report(worker, &access, &area, "uninitialised", ": nothing has written there");
-    }
+    if (area.shadow != NULL && !keep_shadow(area.shadow + offset, &access))
+        return refuse_unwritten(worker, &access, &area);
     native_window *window = window_of(worker, access.site);
     if (window != NULL) open_window(window, &area, &access);
     return area.memory + offset;

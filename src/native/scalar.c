@@ -36,6 +36,10 @@ static void write_place(writer *w, const op *op) {
     write_value(&w->c, &at->base);
     text_printf(w->c.out, " + %#" PRIx64 "ul); ", at->offset);
     native_site site = site_of(op, w->instruction);
+    if (is_offset && w->c.function->source->body[w->instruction].unused_bytes != 0) {
+        text_printf(w->c.out, "u8 *p = REACH_SLOWLY(at, %#" PRIx64 "u); ", site.packed);
+        return;
+    }
     text_printf(w->c.out, "u8 *p = REACH_%s(at, %u, %#" PRIx64 "u",
                 !is_offset                ? "GLOBAL"
                 : at->space == PTX_SHARED ? "SHARED"

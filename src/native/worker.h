@@ -48,6 +48,7 @@ struct native_worker {
     barrier barriers[BARRIER_COUNT];
 
     native_tally tally;
+    uint8_t gathered[32]; /* The bytes of a load that has some unused ones. */
 
     uint8_t *stack;
     uint8_t *memory; /* All that depends on the launch is carved from this. */

@@ -1,12 +1,25 @@
 /* Functions: their headers, scopes and labels. */
+#include <stdlib.h>
+#include <string.h>
+
 #include "ptx/parser.h"
 
 static const ptx_instruction final_return = {
     .mnemonic = "ret", .opcode = "ret", .vector = 1, .guard = PTX_NONE};
 
+/* The closing quote ends the number. */
+static void note_used_bytes(ptx_parser *p) {
+    static const char start[] = "\"used_bytes_mask ";
+    size_t length = sizeof start - 1;
+    if (p->function == PTX_NONE || p->token.size <= length) return;
+    if (memcmp(p->token.text, start, length) == 0)
+        p->unused_bytes = ~(uint32_t)strtoul(p->token.text + length, NULL, 0);
+}
+
 bool ptx_parse_pragma(ptx_parser *p) {
     do {
         if (p->token.kind != TOKEN_STRING) return ptx_unexpected(p, "a string");
+        note_used_bytes(p);
         ptx_advance(p);
     } while (ptx_accept(p, ","));
     return ptx_expect(p, ";");
@@ -24,7 +37,9 @@ bool ptx_expect_function(ptx_parser *p, uint32_t *index) {
 
 static bool append(ptx_parser *p, ptx_instruction instruction) {
     instruction.is_target = p->label_waiting;
+    if (strcmp(instruction.opcode, "ld") == 0) instruction.unused_bytes = p->unused_bytes;
     p->label_waiting = false;
+    p->unused_bytes = 0;
     return ptx_within(p, p->places.count + 1, PTX_MAX_INSTRUCTIONS, "instructions") &&
            PARSER_PUSH(p, p->body, instruction) && PARSER_PUSH(p, p->places, p->place);
 }

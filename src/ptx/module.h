@@ -89,6 +89,8 @@ typedef struct ptx_instruction {
     uint32_t guard; /* A predicate register, or PTX_NONE. */
     bool guard_negated;
     bool is_target; /* Some label stands before it. */
+    /* Bit i is set if byte i of a load is there only because the compiler widened it. */
+    uint32_t unused_bytes;
     uint32_t ptx_line;
     ptx_location location; /* The innermost line. */
     ptx_location caller;   /* The function's own line that this was inlined into; else the same. */

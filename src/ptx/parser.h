@@ -64,6 +64,7 @@ typedef struct ptx_parser {
     LIST_OF(label_use) label_uses;
     source_place place;
     bool label_waiting;
+    uint32_t unused_bytes; /* For the next instruction. */
 
     /* The statement being read. */
     LIST_OF(ptx_operand) operands;

@@ -37,6 +37,37 @@ TEST(an_access_that_is_partly_inside_a_buffer_is_out_of_bounds) {
     rig_close(r);
 }
 
+/* As NVRTC writes it for a source that reads words 0 and 2 of an aligned four. */
+#define WIDENED_LOAD(space, address) \
+    ".pragma \"used_bytes_mask 3855\";\nld." space ".v4.u32 {x, y, z, w}, [" address "];\n"
+
+TEST(only_the_used_bytes_of_a_widened_load_are_checked) {
+    static const char ptx[] =
+        PTX_HEADER ".entry k(.param .u64 pa, .param .u64 pb, .param .u32 n) {\n"
+                   ".shared .align 16 .b8 s[12]; .reg .u64 a, b; .reg .u32 x, y, z, w;\n"
+                   "ld.param.u64 a, [pa]; ld.param.u64 b, [pb];\n" WIDENED_LOAD(
+                       "global", "a") "st.shared.u32 [s], z; st.shared.u32 [s+8], "
+                                      "x;\n" WIDENED_LOAD("shared",
+                                                          "s") "st.global.v2.u32 [b], {x, z}; }";
+    for (int checked = 0; checked < 2; checked++) {
+        rig *r = rig_open_ptx(ptx, "", checked);
+        uint8_t shadow[12] = {0};
+        memset(shadow, NATIVE_BYTE_VALID, 4);
+        memset(shadow + 8, NATIVE_BYTE_VALID, 4);
+        memcpy(r->a, (int32_t[]){5, 6, 7}, 12);
+        r->regions[0].shadow = shadow;
+        r->regions[0].size = 12;
+        assert_int_equal(rig_run(r, "k", 0), GPURT_OK);
+        assert_memory_equal(r->b, ((int32_t[]){7, 5}), 8);
+
+        shadow[11] = NATIVE_BYTE_UNWRITTEN;
+        if (checked) assert_faults(r, "k", 0, "uninitialised load of 16 bytes at offset 0");
+        r->regions[0].size = 11;
+        assert_faults(r, "k", 0, "out-of-bounds load of 16 bytes at offset 0 of argument 0");
+        rig_close(r);
+    }
+}
+
 TEST(a_launch_cannot_reach_the_buffers_of_the_one_before) {
     rig *r = rig_open(false);
     assert_int_equal(rig_run(r, "copy", 0), GPURT_OK);

@@ -24,6 +24,14 @@
         (memory) + (address);                                                   \
     })
 
+/* For a load with unused bytes, which may lie beyond shared or local memory. */
+#define REACH_SLOWLY(address, site)                               \
+    ({                                                            \
+        u64 memory = block->services.reach(block, address, site); \
+        if (memory == 0) return NATIVE_FAILED;                    \
+        (u8 *)memory;                                             \
+    })
+
 #define REACH_SHARED(...) REACH_WITHIN(shared, shared_bytes, __VA_ARGS__)
 #define REACH_LOCAL(...) REACH_WITHIN(local, thread->now.local_end, __VA_ARGS__)
 
