@@ -15,6 +15,9 @@ if(TARGET cuda_double)
 endif()
 
 file(GLOB files CONFIGURE_DEPENDS test_*.py)
+if(Python_VERSION VERSION_LESS 3.11) # tinygrad needs it.
+  list(FILTER files EXCLUDE REGEX "/test_tinygrad[^/]*$")
+endif()
 foreach(file IN LISTS files)
   string(REGEX REPLACE "^.*/test_(.*)\\.py$" "python.\\1" name "${file}")
   add_test(NAME ${name} COMMAND Python::Interpreter -m pytest -q -p no:cacheprovider "${file}")
