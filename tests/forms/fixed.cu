@@ -8,14 +8,11 @@ KERNEL(an_index_taken_as_a_float_steps_in_its_bits) {
     END;
 }
 
-// Shown how far apart these lanes are, gcc takes longer than a test may.
-KERNEL(far_apart_lanes_load_vectors_for_much_arithmetic) {
+KERNEL(far_apart_lanes_load_vectors) {
     BEGIN;
-    const uint4 *row = (const uint4 *)(((u64)(in - INPUT_REACH) + 15) / 16 * 16) + threadIdx.x * 64;
-#pragma unroll
-    for (int n = 0; n < 16; n++) {
-        uint4 words = row[n];
-        f += exp2f((i8)words.x) * exp2f((i8)words.y) + exp2f((i8)words.z) * exp2f((i8)words.w);
-    }
+    const uint4 *rows = (const uint4 *)(((u64)(in - INPUT_REACH) + 15) / 16 * 16);
+    uint4 up = rows[threadIdx.x * 64], down = rows[(1023 - (i64)threadIdx.x) * 8];
+    a += up.x + 3 * up.y + 5 * up.z + 7 * up.w;
+    b += down.x + 3 * down.y + 5 * down.z + 7 * down.w;
     END;
 }

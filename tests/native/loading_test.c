@@ -223,3 +223,38 @@ TEST(no_name_from_the_ptx_reaches_the_compiler) {
     rig_close(r);
     close_bench(&b);
 }
+
+/* The bytes of the object for a kernel whose lanes load vectors that are `step` bytes apart. */
+static long object_size_for_step(const bench *b, int step) {
+    text_buffer text = {0};
+    text_printf(&text,
+                PTX_HEADER ".entry k0(.param .u64 a) {\n"
+                           ".reg .u64 p, q; .reg .u32 t; .reg .f32 s, f<4>;\n"
+                           "ld.param.u64 p, [a]; mov.u32 t, %%tid.x; mov.f32 s, 1.0;\n"
+                           "mul.wide.u32 q, t, %d; add.u64 q, q, p;\n",
+                step);
+    for (int load = 0; load < 4; load++) {
+        text_printf(&text, "ld.global.v4.f32 {f0, f1, f2, f3}, [q + %d];\n", load * 16);
+        for (int i = 0; i < 4; i++)
+            text_printf(&text, "ex2.approx.f32 f%d, f%d; add.f32 s, s, f%d;\n", i, i, i);
+    }
+    text_add(&text, "mul.wide.u32 q, t, 4; add.u64 q, q, p; st.global.f32 [q], s;\n}\n");
+    rig *r = open_text(&text, "");
+    assert_int_equal(rig_load(r, "k0"), GPURT_OK);
+    rig_close(r);
+    char path[64];
+    struct stat facts;
+    (void)snprintf(path, sizeof path, "%s/object", b->folder);
+    assert_int_equal(stat(path, &facts), 0);
+    return facts.st_size;
+}
+
+/* Compile time grows with the code, and faster. */
+TEST(code_does_not_grow_with_the_step_between_lanes) {
+    bench b = open_bench();
+    install_compiler(&b, "cc \"$@\" || exit; while [ \"$1\" != -o ]; do shift; done\n"
+                         "cp \"$2\" \"${0%/*}/object\"");
+    long near = object_size_for_step(&b, 64), far = object_size_for_step(&b, 256);
+    assert_in_range(far, 1, near * 5 / 4);
+    close_bench(&b);
+}

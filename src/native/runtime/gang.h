@@ -202,11 +202,12 @@ INLINED u32 lanes_up_to(u64 first, u64 bound, u64 top) {
 #define ASK(service, site) \
     block->services.service(block, &access##site, &gang->head, active, base##site)
 
-/* Given a constant step, gcc loads all the bytes between the lanes and sorts them out with trees of
- * shuffles. For a long step that is slower, and can take minutes to compile, so it is hidden. */
+/* Given a step that is a power of two, gcc loads all the bytes between the lanes and sorts them out
+ * with trees of shuffles. For a long step that is slower, and can take minutes to compile. */
+#define IS_BETTER_HIDDEN(length) ((length) > 32 && __builtin_popcount(length) == 1)
 #define DECLARE_STEP(site)              \
     s64 step##site = access##site.step; \
-    if (access##site.step > 32 || access##site.step < -32) __asm__("" : "+r"(step##site))
+    if (IS_BETTER_HIDDEN(__builtin_abs(access##site.step))) __asm__("" : "+r"(step##site))
 
 /* Each declares `at<site>` and `step<site>`, by which the loop finds each lane's bytes. */
 #define PREPARE_LOAD(site, instruction)                  \
