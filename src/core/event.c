@@ -6,6 +6,7 @@
 static void event_release(object *self) {
     gpurt_event *event = (gpurt_event *)self;
     const gpurt_client *client = self->client;
+    error_clear(&event->refusal);
     for (uint32_t i = 0; i < client->device_count; i++) {
         if (event->timers[i] != NULL)
             client->devices[i].backend->ops->timer_destroy(event->timers[i]);
@@ -89,8 +90,8 @@ static gpurt_status event_make_timer(gpurt_client *client, gpurt_event *event, u
     return status;
 }
 
-gpurt_status event_record(gpurt_client *client, gpurt_event *event, gpurt_stream *stream,
-                          error_info *error) {
+static gpurt_status queue_record(gpurt_client *client, gpurt_event *event, gpurt_stream *stream,
+                                 error_info *error) {
     gpurt_status status = event_make_timer(client, event, stream->device, error);
     if (status != GPURT_OK) return status;
     client_lock(client);
@@ -112,6 +113,18 @@ gpurt_status event_record(gpurt_client *client, gpurt_event *event, gpurt_stream
     status = command_execute(client, stream, &cmd, error);
     queue *queue = atomic_load(&stream->queue);
     if (status == GPURT_OK) queue->ops->mark(queue->backend);
+    return status;
+}
+
+/* Left with its earlier record, an event would say that the stream's work is done. */
+gpurt_status event_record(gpurt_client *client, gpurt_event *event, gpurt_stream *stream,
+                          error_info *error) {
+    gpurt_status status = queue_record(client, event, stream, error);
+    if (status == GPURT_OK) return status;
+    client_lock(client);
+    event_set(event, stream->last);
+    error_copy(&event->refusal, error);
+    client_unlock(client);
     return status;
 }
 
@@ -202,7 +215,9 @@ static gpurt_status event_point(gpurt_client *client, const gpurt_event *event, 
     client_lock(client);
     *out = event->at;
     bool is_captured = event->capture != NULL;
+    if (!is_captured) error_copy(error, &event->refusal);
     client_unlock(client);
+    if (error->status != GPURT_OK) return error_prefix(error, "the event's latest record failed: ");
     if (!is_captured) return check_not_in_callback(error);
     return error_set(
         error, GPURT_ERROR_INVALID_STATE,

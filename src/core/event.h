@@ -7,7 +7,8 @@
 struct gpurt_event {
     object object;
     bool is_timed;
-    point at;                         /* Of its latest record that was queued. */
+    point at;                         /* Of its latest record, */
+    error_info refusal;               /* and why that was not queued, if it was not. */
     capture *capture;                 /* If a capture in progress has recorded it since, */
     uint32_t node;                    /* that record. */
     _Atomic(device_timer *) timers[]; /* One for each device that it has been recorded on. */
@@ -17,6 +18,7 @@ struct gpurt_event {
 static inline void event_set(gpurt_event *event, point at) {
     event->at = at;
     event->capture = NULL;
+    error_clear(&event->refusal);
 }
 
 /* The public calls, for a caller that has entered the client and checked that all is its own. */

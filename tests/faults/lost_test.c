@@ -77,6 +77,20 @@ DEVICE_TEST(f04_every_call_returns_and_nothing_heals_on_a_lost_gpu) {
     assert_lost(f, adopt_buffer(f, fresh));
 }
 
+DEVICE_TEST(f04_an_event_whose_record_was_refused_does_not_say_that_the_work_is_done) {
+    gpurt_event *fresh = new_event(f, 0), *used = new_event(f, GPURT_EVENT_TIMING);
+    assert_ok(gpurt_event_record(used, f->work));
+    assert_status_of_lost_work(store_wild(f, f->work, buffer_of(f, 1)));
+    assert_status(gpurt_stream_sync(f->work), GPURT_ERROR_DEVICE_LOST);
+
+    assert_status(gpurt_event_record(fresh, f->work), GPURT_ERROR_DEVICE_LOST);
+    assert_status(gpurt_event_record(used, f->work), GPURT_ERROR_DEVICE_LOST);
+    assert_error(gpurt_event_sync(fresh), GPURT_ERROR_DEVICE_LOST, ILLEGAL);
+    assert_error(gpurt_event_query(fresh), GPURT_ERROR_DEVICE_LOST, ILLEGAL);
+    assert_error(gpurt_event_elapsed_ms(used, used, &(double){0}), GPURT_ERROR_DEVICE_LOST,
+                 ILLEGAL);
+}
+
 DEVICE_TEST(f04_a_fault_in_a_replay_names_the_graphs_kernels) {
     gpurt_handle a = buffer_of(f, 1), b = buffer_of(f, 2);
     gpurt_stream *recorded = begin_capture(f);
