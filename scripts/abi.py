@@ -18,6 +18,8 @@ from xml.etree.ElementTree import Element
 # Such as {"field gpurt_handle.size": "at 16, size_t"}.
 Facts = dict[str, str]
 MACRO = "value_of_"
+DECLARATION = r"(.*?)(gpurt_\w+)\((.*)\)"
+CC = os.environ.get("CC", "cc")
 
 
 class Unreadable(Exception):
@@ -113,16 +115,35 @@ def size_of(of: Element) -> int:
     return int(of.attrib["size-in-bits"]) // 8
 
 
+def read_declarations(header: Path) -> Iterator[tuple[str, str]]:
+    """A library has no inline function, and types alone do not tell `to, from` from `from, to`."""
+    sections = re.split(r'^# \d+ "(.*)".*', run(CC, "-E", header), flags=re.MULTILINE)
+    own = (
+        text for at, text in zip(sections[1::2], sections[2::2]) if at == str(header)
+    )
+    code = re.sub(r"__attribute__\(\(.*?\)\)\)", "", " ".join("".join(own).split()))
+    depth, start = 0, 0
+    for mark in re.finditer(r"[;{}]", code):
+        declared = re.fullmatch(DECLARATION, code[start : mark.start()].strip())
+        if declared and depth == 0:
+            result, name, parameters = declared.groups()
+            yield f"declaration {name}", f"{result}({parameters.strip()})"
+        depth += (mark[0] == "{") - (mark[0] == "}")
+        start = mark.end()
+
+
 def read_header(header: Path) -> Facts:
     """A library describes only the types that it uses, and no macro. So compile a probe."""
-    macros = re.findall(r"^#define (GPURT_\w+) +\S", header.read_text(), re.MULTILINE)
+    text = header.read_text()
+    macros = set(re.findall(r"^#define (GPURT_\w+) +\S", text, re.MULTILINE))
+    withdrawn = re.findall(r"^#undef (\w+)", text, re.MULTILINE)
     source = f'#include "{header.resolve()}"\nvoid probe(void) {{}}\n#line 1 "macros"\n'
-    for name in sorted(set(macros) - {"GPURT_API"}):
+    for name in sorted(macros - {"GPURT_API", *withdrawn}):
         source += f"enum {{ {MACRO}{name} = {name} }};\n"
     with tempfile.TemporaryDirectory() as folder:
         probe = Path(folder, "probe.so")
         flags = ["-g", "-fno-eliminate-unused-debug-types", "-shared", "-fPIC", "-xc"]
-        run(os.environ.get("CC", "cc"), *flags, "-", "-o", probe, source=source)
+        run(CC, *flags, "-", "-o", probe, source=source)
         return dict(Corpus(probe, "--load-all-types").types_in(header.name, "macros"))
 
 
@@ -135,7 +156,9 @@ def read_facts(library: Path, header: Path) -> Facts:
     if stale:
         raise Unreadable(f"it disagrees with {header.name} on {', '.join(stale)}")
     soname = {"library soname": corpus.root.get("soname", "none")}
-    return soname | dict(corpus.functions()) | declared
+    return (
+        soname | dict(corpus.functions()) | dict(read_declarations(header)) | declared
+    )
 
 
 # ---- Comparing --------------------------------------------------------------

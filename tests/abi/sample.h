@@ -3,6 +3,8 @@
 #include <stdint.h>
 
 #define GPURT_FOREVER UINT32_MAX
+#define GPURT_HELPER : int
+#undef GPURT_HELPER
 
 typedef enum gpurt_status { GPURT_OK = 0, GPURT_BAD = 1 } gpurt_status;
 typedef enum gpurt_unreached { GPURT_KIND = 5 } gpurt_unreached;
@@ -34,3 +36,8 @@ typedef struct gpurt_desc {
 
 gpurt_status gpurt_make(const gpurt_desc *desc, gpurt_fixed value);
 void gpurt_use(gpurt_private *object, size_t count);
+void gpurt_move(int to, int from);
+
+static inline int gpurt_twice(int value) {
+    return 2 * value;
+}

@@ -16,6 +16,10 @@ BREAKS = [
     ("gpurt_use@GPURT_1.0 was", "gpurt_use; local: *; };", "local: *; }; GPURT_1.1 { gpurt_use; };"),
     ("gpurt_use@GPURT_1.0 was", "size_t count", "uint32_t count"),
     ("gpurt_make@GPURT_1.0 was", "gpurt_status gpurt_make", "int64_t gpurt_make"),
+    ("declaration gpurt_move was", "int to, int from", "int from, int to"),
+    ("declaration gpurt_twice was", "(int value)", "(short value)"),
+    ("declaration gpurt_twice was", "int gpurt_twice", "long gpurt_twice"),
+    ("declaration gpurt_twice was", "gpurt_twice", "gpurt_double"),
     ("GPURT_1.0 is closed", "gpurt_use;", "gpurt_use; gpurt_new;"),
     ("gpurt_desc.first was `at 16", "first, second", "second, first"),
     ("gpurt_desc.third was", "uint32_t third", "float third"),
@@ -39,6 +43,7 @@ BREAKS = [
 # What the new record must hold, and the text to replace.
 EXTENSIONS = [
     ("gpurt_new@GPURT_1.1", "local: *; };", "local: *; }; GPURT_1.1 { gpurt_new; } GPURT_1.0;"),
+    ("gpurt_none: static inline void (void)", "static inline", "static inline void gpurt_none(void) {} static inline"),
     ("GPURT_WORSE: 2", "GPURT_BAD = 1", "GPURT_BAD = 1, GPURT_WORSE = 2"),
     ("gpurt_desc.more: at 48", "uuid[16];", "uuid[16]; size_t more;"),
     ("gpurt_call.more: at 16", "left, right;", "left, right; size_t more;"),
