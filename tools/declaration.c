@@ -35,7 +35,10 @@ static void note_kind(token word, declared_param *param) {
     for (size_t i = 0; i < COUNT_OF(integers); i++) {
         if (token_is(word, integers[i])) param->kind = DECLARED_INTEGER;
     }
-    if (is_one_of(word, "*[")) param->kind = DECLARED_POINTER;
+    if (!is_one_of(word, "*[")) return;
+    param->kind = DECLARED_POINTER;
+    param->is_table |= param->has_star;
+    param->has_star |= is_one_of(word, "*");
 }
 
 /* Behind a directive or a pack, the text and the compiled parameters need not line up. */

@@ -5,7 +5,7 @@
 
 #include "output.h"
 
-enum { NOTE_WRITTEN, NOTE_BOTH, NOTE_ESCAPES, NOTE_MAYBE_POINTER, NOTE_FIELD };
+enum { NOTE_WRITTEN, NOTE_BOTH, NOTE_ESCAPES, NOTE_MAYBE_POINTER, NOTE_FIELD, NOTE_TABLE };
 
 static const char *const note_texts[] = {
     [NOTE_WRITTEN] =
@@ -21,6 +21,8 @@ static const char *const note_texts[] = {
     [NOTE_FIELD] =
         "field: 8 bytes that may be a pointer. If they are, fill them from gpurt_address,\n"
         "  and name the buffer among the launch's `indirect`.",
+    [NOTE_TABLE] = "a table of pointers: the access shown is to the table alone. Name each buffer\n"
+                   "  that it points to among the launch's `indirect`.",
 };
 
 /* By PTX_USE_* bits. */
@@ -125,6 +127,7 @@ static void add_param(table *table, uint32_t index, const ptx_param *param,
         break;
     }
     table->notes |= access->notes;
+    if (declared->is_table && (param->use & PTX_USE_LOAD)) table->notes |= 1 << NOTE_TABLE;
     add_row(table,
             (const char *[]){number_text("", index).text, declared->text,
                              number_text("", param->size).text, kind, access->name, argument});

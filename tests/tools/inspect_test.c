@@ -51,6 +51,16 @@ TEST(inspect_shows_each_parameter_and_its_access) {
     assert_string_equal(complained, "");
 }
 
+TEST(inspect_warns_of_the_buffers_behind_a_table) {
+    start_shell();
+    inspect(0, "__global__ void k(float **rows) { rows[0][0] = 1; }");
+    assert_contains(printed, "a table of pointers");
+    inspect(0, "__global__ void k(float *const rows[]) { rows[0][0] = 1; }");
+    assert_contains(printed, "a table of pointers");
+    inspect(0, "__global__ void k(float m[][4], float *x, float **to) { *x = m[1][1], *to = x; }");
+    assert_null(strstr(printed, "a table of pointers"));
+}
+
 TEST(inspect_names_kernels_as_the_source_does) {
     start_shell();
     write_file("k.cuh", "\n__global__ void included(int n) {}");
