@@ -35,7 +35,14 @@ extern "C" {
 
 /* ---- Status ------------------------------------------------------------- */
 
-typedef enum gpurt_status {
+/* Without a fixed type, C++ would leave a later release's statuses undefined. */
+#if defined(__cplusplus) && __cplusplus >= 201103L
+#define GPURT_ANY_INT : int
+#else
+#define GPURT_ANY_INT
+#endif
+
+typedef enum gpurt_status GPURT_ANY_INT {
     GPURT_OK = 0,
     GPURT_NOT_READY = 1,              /* The work asked about has not finished. */
     GPURT_TAINTED = 2,                /* Bytes this call needs carry an earlier failure. */
@@ -53,6 +60,7 @@ typedef enum gpurt_status {
     GPURT_ERROR_EXTERNAL = 14, /* Reported by the application. */
     GPURT_ERROR_INTERNAL = 15
 } gpurt_status;
+#undef GPURT_ANY_INT
 
 GPURT_API const char *gpurt_version(void); /* Such as "1.0.0". */
 GPURT_API const char *gpurt_status_name(gpurt_status status);
