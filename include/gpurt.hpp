@@ -57,7 +57,8 @@ inline void throw_unless_ok(gpurt_status status) {
 
 /* ---- Owners ------------------------------------------------------------- */
 
-/* Owners may be destroyed in any order, their client's included. */
+/* Owners may be destroyed in any order, their client's included. A buffer that is given a slice
+ * owns its whole allocation. */
 template <class Value, auto Destroy> class owner {
   public:
     owner() noexcept = default;
@@ -86,6 +87,8 @@ template <class Value, auto Destroy> class owner {
     void reset(Value value = {}) noexcept {
         Destroy(std::exchange(value_, value));
     }
+    /* Both would own it: move the other instead. */
+    template <auto Other> void reset(const owner<Value, Other> &) = delete;
     /* Empties it, to be the `out` of a C function. */
     Value *put() noexcept {
         reset();
@@ -165,12 +168,23 @@ inline constexpr bool is_view = !std::is_aggregate_v<T> && (has_data<T> || deref
 template <class T> inline constexpr bool is_view<std::reference_wrapper<T>> = true;
 
 template <class T> constexpr void require_plain_data() {
+    static_assert(!std::is_same_v<T, long double>, "gpurt: a device has no long double");
     static_assert(std::is_trivially_copyable_v<T>,
                   "gpurt: only a trivially copyable type can be copied to or from a device");
 }
 
+/* A pointer is allowed here, for a table of device addresses. */
+template <class T> constexpr void require_element() {
+    static_assert(!std::is_same_v<T, gpurt_handle>,
+                  "gpurt: a kernel cannot follow a handle: fill a table from gpurt_address");
+    static_assert(std::is_pointer_v<T> || !is_view<T>,
+                  "gpurt: these elements point to the host: copy what they point to");
+    require_plain_data<T>();
+}
+
 template <class Range> size_t bytes_of(const Range &values) noexcept {
-    require_plain_data<std::remove_reference_t<decltype(*std::data(values))>>();
+    using element = std::remove_reference_t<decltype(*std::data(values))>;
+    require_element<std::remove_cv_t<std::remove_all_extents_t<element>>>();
     return std::size(values) * sizeof *std::data(values);
 }
 
@@ -259,8 +273,9 @@ inline gpurt_arg overwrite(gpurt_handle bytes) noexcept {
     return gpurt_overwrite(bytes);
 }
 
-/* A value keeps its type: nothing is converted, so the launch is refused if the parameter has
- * another size, or is a float for an integer. The result may point to `value`. */
+namespace detail {
+
+/* The result may point to `value`. */
 template <class T> gpurt_arg arg(const T &value) noexcept {
     if constexpr (std::is_same_v<T, gpurt_arg>) {
         return value;
@@ -271,7 +286,7 @@ template <class T> gpurt_arg arg(const T &value) noexcept {
     } else if constexpr (std::is_same_v<T, double>) {
         return gpurt_f64(value);
     } else if constexpr (std::is_enum_v<T> && (sizeof(T) == 4 || sizeof(T) == 8)) {
-        return gpurt::arg(static_cast<std::underlying_type_t<T>>(value));
+        return detail::arg(static_cast<std::underlying_type_t<T>>(value));
     } else if constexpr (std::is_integral_v<T> && sizeof(T) == 4) {
         return std::is_signed_v<T> ? gpurt_i32(static_cast<int32_t>(value))
                                    : gpurt_u32(static_cast<uint32_t>(value));
@@ -282,13 +297,14 @@ template <class T> gpurt_arg arg(const T &value) noexcept {
         static_assert(!std::is_same_v<T, gpurt_handle> && !std::is_same_v<T, buffer>,
                       "gpurt: say what the kernel does to a buffer: in, out, inout or overwrite");
         static_assert(!std::is_array_v<T> && !std::is_pointer_v<T> &&
-                          !std::is_member_pointer_v<T> && !detail::is_view<T>,
+                          !std::is_member_pointer_v<T> && !is_view<T>,
                       "gpurt: a kernel cannot follow a host pointer: upload the data to a buffer");
-        static_assert(!std::is_same_v<T, long double>, "gpurt: a device has no long double");
-        detail::require_plain_data<T>();
+        require_plain_data<T>();
         return gpurt_bytes(std::addressof(value), sizeof value);
     }
 }
+
+} // namespace detail
 
 /* For one dimension, gpurt_launch_1d counts the blocks. */
 inline gpurt_launch_desc shape(gpurt_dim3 grid, gpurt_dim3 block,
@@ -301,10 +317,12 @@ inline gpurt_launch_desc shape(gpurt_dim3 grid, gpurt_dim3 block,
     return desc;
 }
 
+/* A value keeps its type: nothing is converted, so the launch is refused if the parameter has
+ * another size, or is a float for an integer. */
 template <class... Args>
 gpurt_status launch(gpurt_stream *on, gpurt_kernel *what, const gpurt_launch_desc &desc,
                     const Args &...args) noexcept {
-    const std::array<gpurt_arg, sizeof...(Args)> list = {gpurt::arg(args)...};
+    const std::array<gpurt_arg, sizeof...(Args)> list = {detail::arg(args)...};
     return gpurt_launch(on, what, &desc, list.data(), list.size());
 }
 

@@ -19,11 +19,13 @@ strict() {
 
 # Each line of refusals.cpp that ends in a comment must draw an error, with the comment's text.
 refusals() {
-    local output line text checked=0
+    local output errors line text checked=0
     output=$("$cxx" "${flags[@]}" -std=c++17 -DREFUSALS "$here/refusals.cpp" 2>&1) || true
+    # Not the lines of source that a compiler quotes, which have the comments too.
+    errors=$(grep ' error: ' <<<"$output") || true
     while IFS=: read -r line text; do
         text=${text##*// }
-        if [[ $output != *"refusals.cpp:$line:"* || $output != *"$text"* ]]; then
+        if [[ $output != *"refusals.cpp:$line:"* || $errors != *"$text"* ]]; then
             printf '%s\nline %s was not refused with "%s"\n' "$output" "$line" "$text"
             return 1
         fi
