@@ -3,21 +3,23 @@
  * Work that was to write a buffer and did not leaves those bytes tainted. Work
  * that reads tainted bytes is skipped and passes the taint to its outputs. A
  * read of tainted bytes fails and names the root cause. Overwriting heals them.
- * So the status of a call that queues work may be ignored: the read will tell.
+ * So the status of a call that queues work on bytes may be ignored: the read
+ * will tell.
  *
  * Streams are ordered by the bytes they touch; explicit waits are optional.
  * Every function may be called from any thread. None aborts, exits, or prints unasked.
  * A `destroy` accepts NULL, is safe while queued work still uses the object,
  * and may come before or after its client's.
  *
- * A callback may not queue work, wait, compile, wrap or make streams: such calls
- * are INVALID_STATE there, and gpurt_client_destroy does nothing.
+ * A callback may not queue work, flush, query, wait, compile, wrap or make streams:
+ * such calls are INVALID_STATE there, and gpurt_client_destroy does nothing.
  *
- * Set `struct_size` to sizeof the struct, and leave `reserved` and the options
- * you do not need at zero. Such structs have no padding and only grow at their
- * end: a shorter one is extended with zeros, a longer one is accepted if its
- * tail is zero. Every other struct keeps its size for good. A later release may
- * add constants to an enum: treat a status that you do not know as an error.
+ * Set `struct_size` to sizeof the struct, also in one that gpurt is to fill, and
+ * leave `reserved` and the options you do not need at zero. Such structs have no
+ * padding and only grow at their end: a shorter one is extended with zeros, a
+ * longer one is accepted if its tail is zero. Every other struct keeps its size
+ * for good. A later release may add constants to an enum: treat a status that you
+ * do not know as an error.
  */
 #ifndef GPURT_H
 #define GPURT_H
@@ -165,7 +167,7 @@ typedef struct gpurt_stream_desc {
     int32_t priority; /* Lower is more urgent; clamped to the device's range. */
 } gpurt_stream_desc;
 
-/* Owned by the client. NULL if there is no such device. */
+/* Owned by the client: `destroy` ignores it. NULL if there is no such device. */
 GPURT_API gpurt_stream *gpurt_default_stream(gpurt_client *client, uint32_t device);
 /* This thread's stream: device 0's default until set, or once destroyed. */
 GPURT_API gpurt_stream *gpurt_current_stream(gpurt_client *client);
@@ -176,7 +178,8 @@ GPURT_API gpurt_status gpurt_set_current_stream(gpurt_client *client, gpurt_stre
 GPURT_API gpurt_status gpurt_stream_create(gpurt_client *client, const gpurt_stream_desc *desc,
                                            gpurt_stream **out);
 /* A stream on someone else's CUstream of that device; NULL is the legacy stream.
- * It must outlive the result, which may be destroyed with work still queued. */
+ * It must outlive the result, which may be destroyed with work still queued.
+ * UNSUPPORTED on the host device. */
 GPURT_API gpurt_status gpurt_stream_wrap(gpurt_client *client, uint32_t device, void *native_stream,
                                          gpurt_stream **out);
 GPURT_API void gpurt_stream_destroy(gpurt_stream *stream);
@@ -240,8 +243,9 @@ GPURT_API gpurt_status gpurt_wrap(gpurt_stream *stream, const gpurt_wrap_desc *d
 /* Frees the whole allocation once queued work and graphs are done with it.
  * Does not block. A zeroed handle is ignored. */
 GPURT_API gpurt_status gpurt_free(gpurt_handle handle);
-/* A range that leaves `handle` gives one that every call refuses. Used as an
- * output, it taints only the part of the range that lies within `handle`. */
+/* `offset` and `size` are in bytes, from the start of `handle`. Freeing the result
+ * frees the whole allocation. A range that leaves `handle` gives one that every call
+ * refuses. Used as an output, it taints only the part that lies within `handle`. */
 GPURT_API gpurt_handle gpurt_slice(gpurt_handle handle, size_t offset, size_t size);
 /* Names the allocation in messages and traces. Copies `label`; NULL removes it. */
 GPURT_API gpurt_status gpurt_set_label(gpurt_handle handle, const char *label);
@@ -463,6 +467,7 @@ GPURT_API gpurt_status gpurt_launch(gpurt_stream *stream, gpurt_kernel *kernel,
                                     const gpurt_launch_desc *desc, const gpurt_arg *args,
                                     size_t arg_count);
 
+/* gpurt fills it, for `run` to answer in. */
 typedef struct gpurt_external_call {
     size_t struct_size;
     void *native_stream;    /* A CUstream. On the host device NULL: do the work now. */

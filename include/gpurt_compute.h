@@ -113,13 +113,13 @@ GPURT_API gpurt_value gpurt_select(gpurt_builder *builder, gpurt_value condition
 GPURT_API gpurt_value gpurt_cast(gpurt_builder *builder, gpurt_value x, gpurt_dtype dtype);
 GPURT_API gpurt_value gpurt_reshape(gpurt_builder *builder, gpurt_value x, const size_t *dims,
                                     size_t rank);
-/* Axis i of the result is axis `axes[i]` of x. */
+/* Axis i of the result is axis `axes[i]` of x. A negative axis counts from the last. */
 GPURT_API gpurt_value gpurt_transpose(gpurt_builder *builder, gpurt_value x, const int32_t *axes,
                                       size_t count);
 
 enum { GPURT_REDUCE_KEEP_DIMS = 1 };
 
-/* A negative axis counts from the last. */
+/* Over those axes, numbered likewise. With none, it reduces nothing. */
 GPURT_API gpurt_value gpurt_reduce(gpurt_builder *builder, gpurt_reduce_op op, gpurt_value x,
                                    const int32_t *axes, size_t count, uint32_t flags);
 
@@ -138,7 +138,7 @@ typedef struct gpurt_engine_desc {
     size_t struct_size;
     double health_floor; /* A device below it is a last resort. Default: 0.5. Negative: none. */
     uint32_t policy;     /* A gpurt_policy. */
-    uint32_t budget_ms;  /* For each kernel of an execution. Default: none. */
+    uint32_t budget_ms;  /* For each kernel of an execution. Default: none, not the client's. */
     /* Tries of one execution, on its device or another. Default: 3. 1: no recovery. */
     uint32_t max_attempts;
     uint32_t sample_every; /* Keep a sample of every Nth execution. Default: none. */
@@ -269,11 +269,11 @@ typedef struct gpurt_memory_event {
 } gpurt_memory_event;
 
 /* Each of these hands over one item, oldest first; NOT_READY when none is left.
- * The engine keeps the latest 4,096, and the summary whatever is taken. */
+ * The engine keeps the latest 4,096 of each. Taking one does not change the summary. */
 GPURT_API gpurt_status gpurt_engine_take_sample(gpurt_engine *engine, gpurt_execution_info *out);
 GPURT_API gpurt_status gpurt_engine_take_memory_event(gpurt_engine *engine,
                                                       gpurt_memory_event *out);
-/* The regions that were live at the peak; NOT_READY beyond the last. */
+/* A region that was live when the most memory was in use; NOT_READY beyond the last. */
 GPURT_API gpurt_status gpurt_engine_get_peak_region(gpurt_engine *engine, size_t index,
                                                     gpurt_memory_event *out);
 
