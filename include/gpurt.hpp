@@ -9,6 +9,10 @@
 #ifndef GPURT_HPP
 #define GPURT_HPP
 
+#if !defined(__cplusplus) || __cplusplus < 201703L
+#error "gpurt.hpp needs C++17: compile with -std=c++17 or later, or include gpurt.h"
+#endif
+
 #include <array>
 #include <cstddef>
 #include <cstdint>

@@ -32,6 +32,8 @@ refusals() {
         checked=$((checked + 1))
     done < <(grep -n '; *// ' "$here/refusals.cpp")
     ((checked > 0))
+    output=$("$cxx" "${flags[@]}" -std=c++14 "$here/refusals.cpp" 2>&1) || true
+    [[ $(grep -m 1 ' error: ' <<<"$output") == *"needs C++17"* ]]
 }
 
 "$1"
