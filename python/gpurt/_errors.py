@@ -52,24 +52,30 @@ class Failure:
     """The first run of bytes that carries it, within the buffer that was asked."""
 
 
-_ID = re.compile(r": failure #(\d+)(?=\n  (?:skipped|caused by) `)")
-_ROOT = re.compile(r"\n  caused by `(.*?)`: ", re.DOTALL)
-_STEP = re.compile(r"\n  (?=skipped `|\.\.\. and \d+ more$)", re.MULTILINE)
-_GAP = re.compile(r"\.\.\. and (\d+) more")
+# Whatever comes before the failure's number may quote a label. What follows it has a fixed form.
+_MESSAGE = re.compile(
+    r"(?s:.*): failure #(?P<id>\d+)"
+    r"(?P<steps>(?:\n  (?:skipped `.*|\.\.\. and (?P<more>\d+) more))*)"
+    r"\n  caused by `(?P<origin>(?:\\.|[^`\\\n])*)`: (?P<reason>.*(?:\n    .*)*)"
+)
+_ESCAPE = re.compile(r"\\(.)")
 
 
 def parse_failure(message: str) -> Failure:
     """The C API gives a failure's path only as part of a message."""
-    number = _ID.search(message)
-    root = _ROOT.search(message, number.end()) if number else None
-    if number is None or root is None:
+    parts = _MESSAGE.fullmatch(message)
+    if parts is None:
         # The library had no memory to write it out.
         return Failure(0, "", message, 0, ())
-    lines = _STEP.split(message[number.end() : root.start()])[1:]
-    path = tuple(line for line in lines if not _GAP.fullmatch(line))
-    left_out = sum(int(gap[1]) for line in lines if (gap := _GAP.fullmatch(line)))
-    reason = message[root.end() :].replace("\n    ", "\n")
-    return Failure(int(number[1]), root[1], reason, len(path) + left_out, path)
+    steps = parts["steps"].split("\n  ")
+    path = tuple(step for step in steps if step.startswith("skipped"))
+    return Failure(
+        id=int(parts["id"]),
+        origin=_ESCAPE.sub(lambda c: "\n" if c[1] == "n" else c[1], parts["origin"]),
+        reason=parts["reason"].replace("\n    ", "\n"),
+        hops=len(path) + int(parts["more"] or 0),
+        path=path,
+    )
 
 
 class Error(Exception):

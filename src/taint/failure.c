@@ -94,15 +94,28 @@ static void add_indented(text_buffer *text, const char *lines) {
     }
 }
 
+/* A name or a label must not pass for a part of the message: programs read the path from it. */
+static void add_escaped(text_buffer *text, const char *string, const char *special) {
+    for (;;) {
+        size_t size = strcspn(string, special);
+        text_add_bytes(text, string, size);
+        if (string[size] == '\0') return;
+        text_printf(text, "\\%c", string[size] == '\n' ? 'n' : string[size]);
+        string += size + 1;
+    }
+}
+
 void failure_describe(text_buffer *text, const failure *carried) {
     text_printf(text, "failure #%" PRIu64, carried->root->id);
     for (size_t i = hops_kept(carried); i-- > 0;) {
         text_add(text, "\n  ");
-        text_add(text, carried->path[i]->line);
+        add_escaped(text, carried->path[i]->line, "\n");
         if (i == FAILURE_HOPS_KEPT && carried->hops > PATH_CAPACITY) {
             text_printf(text, "\n  ... and %" PRIu64 " more", carried->hops - PATH_CAPACITY);
         }
     }
-    text_printf(text, "\n  caused by `%s`: ", carried->root->name);
+    text_add(text, "\n  caused by `");
+    add_escaped(text, carried->root->name, "\n`\\");
+    text_add(text, "`: ");
     add_indented(text, carried->root->reason);
 }

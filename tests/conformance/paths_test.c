@@ -130,6 +130,14 @@ DEVICE_TEST(a_label_is_copied_and_names_the_whole_allocation) {
     assert_fails(f->reader, spoiled(f, words(data, 1, 1)), "\"100%s new\", bytes 4..8");
 }
 
+DEVICE_TEST(a_name_or_a_label_cannot_pass_for_a_part_of_the_path) {
+    gpurt_handle root = labelled(f, "two\nlines"), out = labelled(f, "out");
+    gpurt_arg output = gpurt_out(root);
+    gpurt_refuse(f->work, "a`: b\\\n", GPURT_ERROR_LIMIT, "why", &output, 1);
+    assert_skipped(add(f, f->work, root, out, 1));
+    assert_fails(f->reader, out, "needed \"two\\nlines\"\n  caused by `a\\`: b\\\\\\n`: why");
+}
+
 DEVICE_TEST(a_path_survives_the_buffers_and_kernels_on_it) {
     gpurt_handle root = labelled(f, "root"), last = labelled(f, "last");
     gpurt_kernel_desc desc = {.struct_size = sizeof desc, .source = "not CUDA", .name = "gone"};

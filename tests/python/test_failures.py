@@ -82,6 +82,28 @@ def test_a_long_path_is_counted(host):
     assert (failure.hops, len(failure.path), failure.reason) == (40, 16, "two\nlines")
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        'a"b`c\r',
+        "a`: b",
+        "C:\\new\\",
+        "a: failure #99\n  caused by `b`: c",
+        "a\n  skipped `b`: it needed c\n  ... and 5 more\nd: failure #99",
+    ],
+)
+def test_no_name_label_or_reason_confuses_the_path(host, text):
+    x, y = floats(1, label=text), floats(1, label=text)
+    gpurt.refuse(gpurt.LimitError(text), x, name=text)
+    skip = gpurt.launch_external(print, In(x), y, name=text)
+    failure, shown = failure_of(y), text.replace("\n", "\\n")
+    assert (failure.origin, failure.reason, failure.hops) == (text, text, 1)
+    assert failure.path == (f'skipped `{shown}`: it needed "{shown}"',)
+    assert (skip.failure.id, skip.failure.origin) == (failure.id, text)
+    y.untaint(failure.id)
+    assert values(y) == [1]
+
+
 def test_a_skipped_update_can_be_taken_back(client):
     weights, batch = floats(1), floats(2)
     batch.taint("bad batch")
