@@ -34,9 +34,10 @@ from ._errors import (
 )
 from ._external import launch_external, refuse
 from ._graph import Graph, Node
-from ._kernel import FOREVER, Kernel, KernelInfo
+from ._kernel import Kernel, KernelInfo
 from ._refusal import Access
 from ._stream import Event, Stream
+from ._waiting import FOREVER
 
 __version__ = _native.version
 

@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING
 
 from . import _host, _native
-from ._client import Client, is_over
+from ._client import Client
 from ._errors import (
     Error,
     Failure,
@@ -24,13 +24,10 @@ from ._errors import (
 from ._owner import Owner
 from ._refusal import Access, as_c_text, describe, refuse_uses
 from ._stream import Stream, choose_stream
-from ._waiting import poll_if_main
+from ._waiting import FOREVER, wait_ahead
 
 if TYPE_CHECKING:
     from typing_extensions import Self
-
-# How long a wait stays in C, where it cannot notice Ctrl-C.
-_WAIT_SLICE_MS = 50
 
 
 def _failure_of(
@@ -105,11 +102,8 @@ class Buffer(Owner):
     @property
     def address(self) -> int:
         """On the device. A launch that reaches the bytes by it names the buffer as `indirect`."""
-        try:
+        with self._explaining():
             return _native.address(self._range)
-        except TaintedError as error:
-            self._add_details(error)
-            raise
 
     # ---- Bytes
 
@@ -148,17 +142,14 @@ class Buffer(Owner):
     def read_into(self, target: _host.Bytes, *, stream: Stream | None = None) -> None:
         """Waits for the first bytes and fills `target`. On TaintedError it is left as it was."""
         view = _host.writable(target)
-        on = choose_stream(stream, self.client, self.device)._resource
+        on = choose_stream(stream, self.client, self.device)
         wanted = self.slice(0, view.nbytes) if view.nbytes < self.nbytes else self
         # The read itself has the last word on whatever goes wrong.
         with contextlib.suppress(Error):
-            wanted.wait()
-            poll_if_main(lambda: is_over(on))
-        try:
-            _native.buffer_read(on, self._range, view)
-        except TaintedError as error:
-            wanted._add_details(error)
-            raise
+            wanted._wait_ahead()
+            on._wait_ahead()
+        with wanted._explaining():
+            _native.buffer_read(on._resource, self._range, view)
 
     def read(self, *, stream: Stream | None = None) -> bytes:
         """Waits for the bytes and returns a copy, or raises TaintedError."""
@@ -173,12 +164,9 @@ class Buffer(Owner):
         if access != Access.IN:
             self._check_writable()
         with contextlib.suppress(TaintedError):
-            self.wait()
-        try:
+            self._wait_ahead()
+        with self._explaining():
             lease = _native.map(self._range, access)
-        except TaintedError as error:
-            self._add_details(error)
-            raise
         reason = None
         try:
             yield memoryview(lease)
@@ -199,18 +187,9 @@ class Buffer(Owner):
     def wait(self, timeout: float | None = None) -> bool:
         """Waits for the writers, then checks. False if `timeout` seconds pass first."""
         deadline = time.monotonic() + (math.inf if timeout is None else timeout)
-        try:
-            while True:
-                left_ms = max(deadline - time.monotonic(), 0) * 1000
-                if _native.buffer_wait(
-                    self._range, math.ceil(min(left_ms, _WAIT_SLICE_MS))
-                ):
-                    return True
-                if left_ms <= _WAIT_SLICE_MS:
-                    return False
-        except TaintedError as error:
-            self._add_details(error)
-            raise
+        with self._explaining():
+            self._wait_ahead(deadline)
+            return self._wait_until(deadline)
 
     def explain(self) -> Failure | None:
         """The failure that the bytes are known to carry, if any. Never waits."""
@@ -289,9 +268,25 @@ class Buffer(Owner):
             raise
         return raise_if_mistake(outcome)
 
-    def _add_details(self, error: TaintedError) -> None:
-        """Another thread may have overwritten or closed the bytes since the error."""
-        with contextlib.suppress(Error):
-            failure = self.explain()
-            if failure is not None and failure.id == error.failure.id:
-                error.failure = failure
+    def _wait_until(self, deadline: float) -> bool:
+        left_ms = max(deadline - time.monotonic(), 0) * 1000
+        return _native.buffer_wait(self._range, math.ceil(min(left_ms, FOREVER)))
+
+    def _wait_ahead(self, deadline: float = math.inf) -> None:
+        wait_ahead(
+            lambda: self._wait_until(0) or time.monotonic() >= deadline,
+            lambda: self._wait_until(deadline),
+        )
+
+    @contextlib.contextmanager
+    def _explaining(self) -> Iterator[None]:
+        """Adds to a TaintedError what its message does not tell."""
+        try:
+            yield
+        except TaintedError as error:
+            # Another thread may have overwritten or closed the bytes since.
+            with contextlib.suppress(Error):
+                failure = self.explain()
+                if failure is not None and failure.id == error.failure.id:
+                    error.failure = failure
+            raise

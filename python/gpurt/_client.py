@@ -16,7 +16,7 @@ from types import TracebackType
 from . import _native
 from ._errors import Error, InvalidArgumentError
 from ._owner import Owner
-from ._waiting import poll_if_main
+from ._waiting import wait_ahead
 
 
 class Backend(enum.IntEnum):
@@ -63,8 +63,8 @@ class Client(Owner):
     """Some devices, and one ledger of what has failed on them.
 
     `devices` is like "cuda", "cuda:1" or "host,host". Whatever is left out has the default of
-    `gpurt_client_desc`. `on_failure(id, message)` hears of each root failure, as the next gpurt
-    call to end returns, on that call's thread.
+    `gpurt_client_desc`. `on_failure(id, message)` hears of each root failure, on any thread, as
+    the next gpurt call to end returns. It may use gpurt.
     """
 
     def __init__(
@@ -103,7 +103,7 @@ class Client(Owner):
 
     def sync(self) -> None:
         """Waits for all queued work. Raises for a lost or stuck device, not for failed work."""
-        poll_if_main(self._is_idle)
+        wait_ahead(self._is_idle, lambda: _native.client_sync(self._resource))
         _native.client_sync(self._resource)
 
     def stats(self) -> Stats:
@@ -155,10 +155,10 @@ class Client(Owner):
         streams = self._default_streams + [
             owner._resource for owner in made if owner is not None
         ]
-        return all(map(is_over, streams))
+        return all(map(_is_over, streams))
 
 
-def is_over(stream: _native.Resource) -> bool:
+def _is_over(stream: _native.Resource) -> bool:
     """Whether polling the stream is of no more use. What is wrong with it is for others to say."""
     try:
         return _native.stream_query(stream)

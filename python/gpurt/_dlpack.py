@@ -15,7 +15,6 @@ from ._buffer import Buffer
 from ._client import Backend, Client
 from ._external import launch_external
 from ._stream import Stream
-from ._waiting import poll_if_main
 
 if TYPE_CHECKING:
     from typing_extensions import CapsuleType
@@ -113,7 +112,7 @@ def _order_on_host(buffer: Buffer) -> None:
     buffer.wait()
     if not buffer.readonly:
         stream = Stream.default(buffer.client, buffer.device)
-        poll_if_main(stream.query)
+        stream._wait_ahead()
         launch_external(lambda *_: None, buffer, name="DLPack export", stream=stream)
         buffer.wait()
 

@@ -32,9 +32,6 @@ from ._stream import Stream, choose_client, choose_stream
 if TYPE_CHECKING:
     from ._arguments import Argument
 
-FOREVER = 2**32 - 1
-"""As a launch's `budget_ms`: none, even if the client has one."""
-
 
 @dataclass(frozen=True)
 class KernelInfo:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from . import _native
 from ._client import Client, default_client
 from ._owner import Owner
-from ._waiting import poll_if_main
+from ._waiting import wait_ahead
 
 if TYPE_CHECKING:
     from ._arguments import Signature
@@ -105,7 +105,7 @@ class Stream(Owner):
 
     def sync(self) -> None:
         """Waits for its work. Raises for a lost or stuck device, not for failed work."""
-        poll_if_main(self.query)
+        self._wait_ahead()
         _native.stream_sync(self._resource)
 
     def wait(self, other: Stream | Event) -> None:
@@ -124,6 +124,9 @@ class Stream(Owner):
 
     def __hash__(self) -> int:
         return hash(self._resource)
+
+    def _wait_ahead(self) -> None:
+        wait_ahead(self.query, lambda: _native.stream_sync(self._resource))
 
     def _adopt(
         self, client: Client, device: int, resource: _native.Resource, priority: int
@@ -153,12 +156,16 @@ class Event(Owner):
         return _native.event_query(self._resource)
 
     def sync(self) -> None:
-        poll_if_main(self.query)
+        self._wait_ahead()
         _native.event_sync(self._resource)
 
     def elapsed_ms(self, end: Event) -> float:
         """Waits for both. They need `timing`, and records on one device."""
         if not isinstance(end, Event):
             raise TypeError(f"the end is {end!r}, but must be a gpurt.Event")
-        poll_if_main(lambda: self.query() and end.query())
+        self._wait_ahead()
+        end._wait_ahead()
         return _native.event_elapsed_ms(self._resource, end._resource)
+
+    def _wait_ahead(self) -> None:
+        wait_ahead(self.query, lambda: _native.event_sync(self._resource))

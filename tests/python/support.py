@@ -29,8 +29,9 @@ class Gate:
     """Holds up a stream, and whatever reads or writes `outputs`, until it is opened."""
 
     def __init__(self, *outputs, stream=None, budget_ms=0):
-        self.flag = gpurt.array(0, np.int32, pinned=True, stream=stream)
-        with self.flag.map() as view:
+        self.flag = gpurt.empty((), np.int32, pinned=True, stream=stream)
+        with self.flag.map(gpurt.Access.OUT) as view:
+            view[:] = bytes(4)
             self.view = view
         self.address = self.flag.address
         kernel("wait_until_open", self.flag.client).launch(

@@ -142,6 +142,33 @@ def test_ctrl_c_ends_a_wait(name):
         assert values(s.x) == [1]
 
 
+@pytest.mark.parametrize(
+    "name", ["client_sync", "stream_sync", "buffer_wait", "buffer_read"]
+)
+def test_a_wait_ends_although_another_thread_keeps_its_stream_busy(name):
+    """The stream is never idle: each gate opens only once the next is queued behind it."""
+
+    def keep_busy():
+        gate = s.gate
+        for _ in gates_left:
+            if has_ended.wait(0.06):
+                break
+            gate, last = Gate(s.x), gate
+            last.open()
+        gate.open()
+
+    has_ended, gates_left = threading.Event(), iter(range(50))
+    with held_up() as s:
+        thread = threading.Thread(
+            target=contextvars.copy_context().run, args=[keep_busy]
+        )
+        thread.start()
+        WAITS[name](s)
+        has_ended.set()
+        thread.join()
+    assert next(gates_left, None) is not None
+
+
 def test_ctrl_c_in_external_work_is_not_swallowed(host):
     x = floats(1)
     with pytest.raises(KeyboardInterrupt):
