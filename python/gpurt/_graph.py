@@ -50,6 +50,7 @@ class Graph(Owner):
         self = cls.__new__(cls)
         self.client, self.device, self._capturing = chosen.client, chosen.device, chosen
         _native.capture_begin(chosen._resource)
+        chosen._is_capturing = True
         try:
             with chosen.use():
                 yield self
@@ -60,7 +61,7 @@ class Graph(Owner):
         else:
             self._recorded = _native.capture_end(chosen._resource)
         finally:
-            self._capturing = None
+            self._capturing, chosen._is_capturing = None, False
 
     @property
     def closed(self) -> bool:

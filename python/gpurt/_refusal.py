@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from . import _native
 from ._errors import Error, Status
-from ._stream import Stream, choose_stream
+from ._stream import Stream, current_stream
 
 if TYPE_CHECKING:
     from ._buffer import Buffer
@@ -35,11 +35,14 @@ def describe(error: BaseException) -> str:
 
 def _choose_open_stream(stream: object, buffer: Buffer) -> Stream:
     """The stream matters, as it may be capturing. But it may also be what was wrong."""
-    chosen = choose_stream(
-        stream if isinstance(stream, Stream) else None, buffer.client
-    )
-    is_usable = chosen.client is buffer.client and not chosen.closed
-    return chosen if is_usable else Stream.default(buffer.client, buffer.device)
+    for chosen in stream, current_stream():
+        if (
+            isinstance(chosen, Stream)
+            and chosen.client is buffer.client
+            and not chosen.closed
+        ):
+            return chosen
+    return Stream.default(buffer.client, buffer.device)
 
 
 def refuse_uses(

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 from . import _native
 from ._client import Client, default_client
+from ._errors import InvalidStateError
 from ._owner import Owner
 from ._waiting import wait_ahead
 
@@ -29,6 +30,10 @@ def choose_client(client: Client | None) -> Client:
     return default_client() if current is None else current.client
 
 
+def current_stream() -> Stream | None:
+    return _current.get()
+
+
 def choose_stream(
     stream: Stream | None, client: Client | None = None, device: int = 0
 ) -> Stream:
@@ -40,6 +45,11 @@ def choose_stream(
     current = _current.get()
     if current is not None and (client is None or current.client is client):
         return current
+    if current is not None and current._is_capturing:
+        raise InvalidStateError(
+            "the capture is of another client, so this would happen at once and in no replay: "
+            "capture a stream of this client, or name a `stream`"
+        )
     return Stream.default(client, device)
 
 
@@ -52,6 +62,7 @@ class Stream(Owner):
     """Lower is more urgent. It is clamped to the device's range."""
     # Of the latest work queued here, for the graph node that it may have become.
     _signature: Signature | None = None
+    _is_capturing = False
 
     def __init__(
         self, client: Client | None = None, device: int = 0, priority: int = 0

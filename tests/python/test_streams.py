@@ -141,6 +141,17 @@ def test_a_mistake_in_a_capture_is_part_of_the_graph(host):
     assert x.explain() is not None
 
 
+def test_another_clients_work_does_not_slip_past_a_capture(host):
+    with gpurt.Client("host") as other:
+        theirs = gpurt.Stream.default(other)
+        x, y = floats(1, stream=theirs), floats(1, stream=theirs)
+        with gpurt.Graph.capture():
+            with pytest.raises(gpurt.InvalidStateError, match="of another client"):
+                kernel("scale", other).launch(x, 2, 1, threads=1)
+            y.fill(3, stream=theirs)
+        assert (x.explain().untouched, values(y)) == (True, [3])
+
+
 def test_an_exception_ends_a_capture(host):
     x, stream = floats(1), gpurt.Stream()
     with pytest.raises(KeyError), gpurt.Graph.capture(stream) as graph:
