@@ -36,6 +36,12 @@ def _lay_out(shape: Shape, dtype: DTypeLike) -> tuple[tuple[int, ...], np.dtype[
     return extents + element.shape[1:], _host.device_dtype(element.dtype)
 
 
+def _as_numpy(data: object, dtype: DTypeLike | None = None) -> NDArray[Any]:
+    if isinstance(data, np.ma.MaskedArray):
+        raise TypeError("a device array has no mask: pass .filled(...) or .data")
+    return np.asarray(data, dtype)
+
+
 class Array(Buffer):
     """A buffer's bytes as elements of `dtype`, in C order. By default, in one dimension."""
 
@@ -63,6 +69,10 @@ class Array(Buffer):
     @property
     def ndim(self) -> int:
         return len(self.shape)
+
+    def __bool__(self) -> bool:
+        """As in NumPy, of its one value. So this is a read."""
+        return bool(self.numpy())
 
     def __len__(self) -> int:
         if not self.shape:
@@ -95,6 +105,17 @@ class Array(Buffer):
 
     def __repr__(self) -> str:
         return f"<gpurt.Array {self.shape} of {self.dtype} on device {self.device}>"
+
+    def _check_source(self, source: Buffer) -> None:
+        super()._check_source(source)
+        if isinstance(source, Array) and (source.shape, source.dtype) != (
+            self.shape,
+            self.dtype,
+        ):
+            raise InvalidArgumentError(
+                f"cannot copy {source!r} to {self!r}: use write to cast its values, "
+                "or .slice(0) for its bytes"
+            )
 
     # ---- NumPy
 
@@ -145,14 +166,16 @@ class Array(Buffer):
         return np.asarray(self.numpy(), dtype)
 
     def _cast(self, data: object) -> NDArray[Any]:
-        values = np.asarray(data)
+        values = _as_numpy(data)
         if values.dtype == self.dtype:
             return values
-        if not isinstance(data, np.ndarray | np.generic):
-            # Python's ints have no size or sign. NumPy refuses one that is out of range.
-            is_whole = values.dtype.kind in "iu" and self.dtype.kind in "iu"
-            if is_whole or values.size == 0 or self.dtype.names:
-                return np.asarray(data, self.dtype)
+        if values.size == 0 or (self.dtype.names and isinstance(data, list | tuple)):
+            # Neither an empty list nor a tuple of fields tells its type.
+            return np.asarray(data, self.dtype)
+        if values.dtype.kind in "iu" and self.dtype.kind in "iu":
+            # NumPy refuses a Python int that is out of range, but wraps its own.
+            np.array([int(values.min()), int(values.max())], self.dtype)
+            return values.astype(self.dtype)
         return values.astype(self.dtype, casting="same_kind")
 
     # ---- DLPack
@@ -242,9 +265,7 @@ def array(
     stream: Stream | None = None,
 ) -> Array:
     """A copy of `np.asarray(data, dtype)` on the stream's device, in C order and its byte order."""
-    if isinstance(data, np.ma.MaskedArray):
-        raise TypeError("a device array has no mask: pass .filled(...) or .data")
-    values = np.asarray(data, dtype)
+    values = _as_numpy(data, dtype)
     result = empty(
         values.shape, values.dtype, pinned=pinned, label=label, stream=stream
     )

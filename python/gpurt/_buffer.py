@@ -128,13 +128,13 @@ class Buffer(Owner):
     def copy_from(
         self, source: Buffer, *, stream: Stream | None = None
     ) -> Error | None:
-        """The sizes must be equal. The two may overlap, or lie on different devices."""
+        """The sizes must be equal, and of two arrays the shapes and dtypes too.
+
+        The two may overlap, or lie on different devices.
+        """
 
         def copy(on: _native.Resource) -> Error | None:
-            if not isinstance(source, Buffer):
-                raise TypeError(
-                    f"copy_from takes a Buffer: use write for {type(source).__name__}"
-                )
+            self._check_source(source)
             return _native.buffer_copy(on, self._range, source._range)
 
         return self._overwrite("copy", stream, copy)
@@ -241,6 +241,12 @@ class Buffer(Owner):
         if self.readonly:
             raise InvalidArgumentError(
                 "the buffer is read-only, but would be written: use a copy"
+            )
+
+    def _check_source(self, source: Buffer) -> None:
+        if not isinstance(source, Buffer):
+            raise TypeError(
+                f"copy_from takes a Buffer: use write for {type(source).__name__}"
             )
 
     def _check_storage(self) -> None:

@@ -111,6 +111,9 @@ def test_an_array_is_assigned_values_not_bytes(client):
         ([1, 2, 3], ValueError),
         ([0.5, 1], TypeError),
         ([1, 256], OverflowError),
+        (np.array([1, 256], np.uint16), OverflowError),
+        (np.array([-1, 1]), OverflowError),
+        (np.ma.array([1, 2], np.uint8, mask=[0, 1]), TypeError),
         ("ab", TypeError),
     ],
 )
@@ -119,6 +122,25 @@ def test_a_write_that_raises_leaves_no_stale_values(host, data, error):
     with pytest.raises(error):
         x.write(data)
     assert x.explain().untouched
+
+
+def test_a_copy_between_arrays_does_not_misread_the_bytes(host):
+    x = floats(0, 0)
+    for source in gpurt.array([1, 2], np.int32), floats([1, 2]):
+        with pytest.raises(ValueError, match="cannot copy"):
+            x.copy_from(source)
+        assert x.explain().untouched
+        x.copy_from(source.slice(0))
+        assert x.read() == source.read()
+
+
+def test_an_arrays_truth_is_that_of_its_value(host):
+    flag = gpurt.array([0])
+    assert not flag
+    assert gpurt.array(1)
+    flag.taint("unknown")
+    with pytest.raises(gpurt.TaintedError):
+        bool(flag)
 
 
 def test_rows_and_views_share_their_bytes(client):
