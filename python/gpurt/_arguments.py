@@ -7,9 +7,10 @@ import struct
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, ClassVar, TypeAlias
+from typing import TYPE_CHECKING, Any, ClassVar, TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
 from . import _host, _native
 from ._buffer import Buffer
@@ -185,19 +186,18 @@ def _pack_bytes(value: _host.Bytes, param: Param) -> bytes:
         raise TypeError(f"{type(value).__name__} was given for {param}") from None
     if len(data) == param.size:
         return data
-    is_struct = isinstance(value, np.ndarray)
+    is_struct = isinstance(value, np.ndarray) and value.dtype.names
     advice = ": a dtype needs align=True to be laid out as in C" if is_struct else ""
     raise TypeError(f"{len(data)} bytes were given for {param}{advice}")
 
 
-def _pack_numpy(value: np.generic, param: Param) -> bytes:
-    if param.kind is not ParamKind.BYTES and value.dtype.kind in "biufc":
-        return _pack_number(value.item(), param)
-    if isinstance(value, np.void):
-        return _pack_bytes(
-            np.asarray(value).astype(_host.device_dtype(value.dtype)), param
-        )
-    return _pack_bytes(value, param)
+def _pack_numpy(value: NDArray[Any], param: Param) -> bytes:
+    if param.kind is not ParamKind.BYTES:
+        if value.ndim > 0:
+            _refuse_host_array(value)
+        if value.dtype.kind in "biufc":
+            return _pack_number(value.item(), param)
+    return _pack_bytes(value.astype(_host.device_dtype(value.dtype)), param)
 
 
 def _pack(value: Argument, param: Param) -> Packed:
@@ -207,12 +207,8 @@ def _pack(value: Argument, param: Param) -> Packed:
         return _pack_number(value, param)
     if value is None:
         return None
-    if isinstance(value, np.ndarray):
-        if value.ndim > 0:
-            _refuse_host_array(value)
-        value = value[()]
-    if isinstance(value, np.generic):
-        return _pack_numpy(value, param)
+    if isinstance(value, np.ndarray | np.generic):
+        return _pack_numpy(np.asarray(value), param)
     if isinstance(value, int | float):
         return _pack_number(value, param)
     return _pack_bytes(value, param)

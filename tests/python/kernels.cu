@@ -36,3 +36,5 @@ __global__ void measure(unsigned *out) {
 __constant__ float constant;
 
 __global__ void store_constant(float *out) { *out = constant; }
+
+__global__ void dot(float *out, float2 a, float2 b) { *out = a.x * b.x + a.y * b.y; }

@@ -146,6 +146,16 @@ def test_a_struct_is_a_structured_scalar_or_any_bytes(client):
         evaluate.launch(out, np.array(fields, "i1,f8,u8"), threads=1)
 
 
+def test_a_vector_is_a_numpy_array(host):
+    out = floats(0)
+    kernel("dot").launch(
+        out, np.array([1, 2], "f4"), np.array([3, 4], ">f4"), threads=1
+    )
+    assert values(out) == [11]
+    with pytest.raises(TypeError, match="16 bytes were given for an 8-byte"):
+        kernel("dot").launch(out, np.ones(2), np.ones(2), threads=1)
+
+
 @pytest.mark.parametrize(
     ("options", "sides"),
     [
