@@ -153,7 +153,7 @@ class Kernel(Owner):
         grid: Extent | Buffer | None = None,
         block: Extent | None = None,
         shared_bytes: int = 0,
-        indirect: Sequence[Buffer | Use] = (),
+        indirect: Buffer | Use | Iterable[Buffer | Use] = (),
         budget_ms: int = 0,
         stream: Stream | None = None,
     ) -> Error | None:
@@ -163,6 +163,9 @@ class Kernel(Owner):
         raised instead. Either way its outputs are tainted, and reading them raises.
         """
         try:
+            indirect = (
+                (indirect,) if isinstance(indirect, (Buffer, Use)) else tuple(indirect)
+            )
             chosen = choose_stream(stream, self.client, self._choose_device(args))
             signature = self._find_signature(chosen.device)
             most = signature.max_block_threads
@@ -197,7 +200,7 @@ class Kernel(Owner):
         signature = self._find_signature(self._choose_device(args))
         uses = [
             *list_uses(args, signature.params if signature.takes(args) else ()),
-            *list_uses(indirect if isinstance(indirect, Sequence) else [indirect]),
+            *list_uses(indirect if isinstance(indirect, tuple) else ()),
         ]
         refuse_uses(self.name, Status.INVALID_ARGUMENT, error, uses, stream)
 

@@ -108,6 +108,14 @@ def test_a_bad_option_taints_the_output_and_spares_the_input(host, options):
     assert values(x) == [1]
 
 
+@pytest.mark.parametrize("hold", [lambda x: x, Out, lambda x: iter([x]), lambda x: {x}])
+def test_a_mistake_taints_indirect_outputs_however_they_are_held(host, hold):
+    reached = floats(1)
+    with pytest.raises(TypeError, match="str was given"):
+        kernel("scale").launch(floats(1), "two", 1, threads=1, indirect=hold(reached))
+    assert reached.explain().untouched
+
+
 def test_a_wrong_count_raises(host):
     x = floats(1)
     with pytest.raises(ValueError, match="2 arguments, but the kernel takes 3"):
