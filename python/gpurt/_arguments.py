@@ -136,15 +136,18 @@ def list_uses(
         yield access, buffer
 
 
-def _refuse_host_array(value: object) -> None:
-    if isinstance(value, np.ndarray):
-        raise TypeError("a NumPy array is in host memory: pass gpurt.array(...) of it")
+def _refuse_foreign_array(value: object) -> None:
+    if hasattr(value, "__dlpack__"):
+        raise TypeError(
+            f"{type(value).__name__} is another library's array: "
+            "copy it with gpurt.array, or share it with gpurt.from_dlpack"
+        )
 
 
 def pack_buffer(value: object, is_stored_to: bool = False) -> Packed:
     if (use := as_use(value)) is None:
         inner = value.buffer if isinstance(value, Use) else value
-        _refuse_host_array(inner)
+        _refuse_foreign_array(inner)
         raise TypeError(f"a gpurt.Buffer is needed, not {type(inner).__name__}")
     access, buffer = use
     if buffer.readonly and (is_stored_to or access is not Access.IN):
@@ -194,7 +197,7 @@ def _pack_bytes(value: _host.Bytes, param: Param) -> bytes:
 def _pack_numpy(value: NDArray[Any], param: Param) -> bytes:
     if param.kind is not ParamKind.BYTES:
         if value.ndim > 0:
-            _refuse_host_array(value)
+            _refuse_foreign_array(value)
         if value.dtype.kind in "biufc":
             return _pack_number(value.item(), param)
     return _pack_bytes(value.astype(_host.device_dtype(value.dtype)), param)
@@ -211,6 +214,8 @@ def _pack(value: Argument, param: Param) -> Packed:
         return _pack_numpy(np.asarray(value), param)
     if isinstance(value, int | float):
         return _pack_number(value, param)
+    if param.kind is ParamKind.POINTER:
+        _refuse_foreign_array(value)
     return _pack_bytes(value, param)
 
 

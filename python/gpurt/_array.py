@@ -5,7 +5,7 @@ from __future__ import annotations
 import builtins
 import math
 import operator
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any, SupportsIndex, TypeAlias
 
 import numpy as np
@@ -78,6 +78,9 @@ class Array(Buffer):
         if not self.shape:
             raise TypeError("an array of no dimensions has no rows")
         return self.shape[0]
+
+    def __iter__(self) -> Iterator[Array]:
+        return (self[row] for row in range(len(self)))
 
     def __getitem__(self, rows: SupportsIndex | builtins.slice) -> Array:
         """A row, or a run of rows, over the same bytes."""
@@ -274,7 +277,10 @@ def array(
 
 
 def from_dlpack(
-    tensor: _dlpack.Producer, *, copy: bool | None = None, stream: Stream | None = None
+    tensor: _dlpack.Producer | NDArray[Any],
+    *,
+    copy: bool | None = None,
+    stream: Stream | None = None,
 ) -> Array:
     """An array over another library's memory, on whichever of the client's devices can use it.
 

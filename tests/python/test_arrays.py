@@ -152,6 +152,7 @@ def test_rows_and_views_share_their_bytes(client):
     assert np.array_equal(x, wanted)
     assert gpurt.Array(x, np.int16).shape == (48,)
     assert x[3:1].shape == (0, 6)
+    assert [values(row) for row in x] == wanted.tolist()
 
 
 def test_what_lies_outside_is_refused(host):

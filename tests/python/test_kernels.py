@@ -2,6 +2,7 @@
 
 import ctypes
 import re
+from types import SimpleNamespace
 
 import gpurt
 import numpy as np
@@ -63,6 +64,7 @@ def test_numbers_take_the_types_of_their_parameters(client):
         (10, 4096, TypeError, "pass a gpurt.Buffer"),
         (10, np.zeros(2, np.float32), TypeError, "gpurt.array"),
         (10, In(np.zeros(2, np.float32)), TypeError, "gpurt.array"),
+        (10, SimpleNamespace(__dlpack__=None), TypeError, "gpurt.from_dlpack"),
         (3, None, gpurt.InvalidArgumentError, "a null pointer"),
     ],
     ids=lambda value: str(value)[:12],
