@@ -156,5 +156,5 @@ class Node:
                 _native.graph_set_args(
                     graph, self._number, index, self._pack([value], index)
                 )
-            except (TypeError, ValueError, OverflowError):
+            except (TypeError, ValueError, OverflowError, Error):
                 _native.graph_set_args(graph, self._number, index, (NO_BUFFER,))

@@ -98,6 +98,13 @@ def test_a_change_that_raises_does_not_leave_the_old_call_to_run(client):
     with gpurt.Graph.capture() as graph:
         kernel("add").launch(Out(old), x, 1, 1, threads=1)
         node = graph.last_node()
+    with gpurt.Client("host") as other:
+        orphan = floats(1, stream=gpurt.Stream(other))
+    with pytest.raises(gpurt.InvalidStateError, match="the client is closed"):
+        node.set_args(orphan, first=1)
+    with pytest.raises(gpurt.InvalidHandleError):
+        graph.launch()
+    old.untaint(old.explain().id)
     for change, repair in [
         (lambda: node.set_args(Out(new), x, "two"), lambda: node.set_args(2, first=2)),
         (lambda: node.set_grid(1.5), lambda: node.set_grid(1)),
