@@ -36,6 +36,16 @@ def test_the_manuals_first_lines_print_what_it_says(tmp_path):
     assert run_script(script, cwd=tmp_path) == script.rpartition("# ")[2]
 
 
+def test_the_manuals_other_examples_run(double, tmp_path):
+    page = (HERE.parents[1] / "docs/python.md").read_text()
+    (tmp_path / "scale.cu").write_text(
+        re.search("```cuda\n(.*?)```", page, re.DOTALL)[1]
+    )
+    script = "".join(re.findall("```python\n(.*?)```", page, re.DOTALL))
+    printed = run_script(script + "print(x.numpy(), values)", cwd=tmp_path)
+    assert printed.endswith("[0.   1.25 2.5  3.75] [2.5 2.5 2.5 2.5]\n")
+
+
 def test_numbers_take_the_types_of_their_parameters(client):
     out = gpurt.empty(10, np.float64)
     kernel("echo").launch(out, *GOOD, threads=1)
