@@ -24,7 +24,7 @@ from ._errors import (
 from ._owner import Owner
 from ._refusal import Access, as_c_text, describe, refuse_uses
 from ._stream import Stream, choose_stream
-from ._waiting import FOREVER, wait_ahead
+from ._waiting import FOREVER, SHORT_WAIT_SECONDS, wait_ahead
 
 if TYPE_CHECKING:
     from typing_extensions import Self
@@ -279,10 +279,12 @@ class Buffer(Owner):
         return _native.buffer_wait(self._range, math.ceil(min(left_ms, FOREVER)))
 
     def _wait_ahead(self, deadline: float = math.inf) -> None:
-        wait_ahead(
-            lambda: self._wait_until(0) or time.monotonic() >= deadline,
-            lambda: self._wait_until(deadline),
-        )
+        # Unlike a sync, this wait has a timeout, so a short one needs no polling.
+        soon = time.monotonic() + SHORT_WAIT_SECONDS
+        if deadline > soon:
+            wait_ahead(
+                lambda: self._wait_until(soon), lambda: self._wait_until(deadline)
+            )
 
     @contextlib.contextmanager
     def _explaining(self) -> Iterator[None]:

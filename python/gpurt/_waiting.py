@@ -15,8 +15,8 @@ from ._errors import Error
 FOREVER = 2**32 - 1
 """As a launch's `budget_ms`: none, even if the client has one."""
 
+SHORT_WAIT_SECONDS = 0.005
 _SPIN_SECONDS = 100e-6
-_POLL_SECONDS = 0.005
 _LONGEST_NAP_SECONDS = 0.01
 # A nap is this part of the time waited so far, which bounds what polling adds to a wait.
 _NAP_SHARE = 1 / 32
@@ -59,5 +59,5 @@ def _wait_aside(wait: Callable[[], object]) -> None:
 def wait_ahead(is_done: Callable[[], bool], wait: Callable[[], object]) -> None:
     """Before a call that blocks: leaves it only the work that is queued meanwhile to wait for."""
     is_main = threading.get_ident() == threading.main_thread().ident
-    if is_main and not sys.is_finalizing() and not poll(is_done, _POLL_SECONDS):
+    if is_main and not sys.is_finalizing() and not poll(is_done, SHORT_WAIT_SECONDS):
         _wait_aside(wait)

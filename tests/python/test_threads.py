@@ -149,16 +149,17 @@ def test_a_wait_ends_although_another_thread_keeps_its_stream_busy(name):
     """The stream is never idle: each gate opens only once the next is queued behind it."""
 
     def keep_busy():
-        gate = s.gate
         for _ in gates_left:
             if has_ended.wait(0.06):
                 break
-            gate, last = Gate(s.x), gate
-            last.open()
-        gate.open()
+            gates.append(Gate(s.x))
+            gates.pop(0).open()
+        for gate in gates:
+            gate.open()
 
     has_ended, gates_left = threading.Event(), iter(range(50))
     with held_up() as s:
+        gates = [s.gate, Gate(s.x)]
         thread = threading.Thread(
             target=contextvars.copy_context().run, args=[keep_busy]
         )
