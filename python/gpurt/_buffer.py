@@ -102,8 +102,11 @@ class Buffer(Owner):
     @property
     def address(self) -> int:
         """On the device. A launch that reaches the bytes by it names the buffer as `indirect`."""
-        with self._explaining():
+        try:
             return _native.address(self._range)
+        except TaintedError as error:
+            self._add_details(error)
+            raise
 
     # ---- Bytes
 
@@ -148,8 +151,11 @@ class Buffer(Owner):
         with contextlib.suppress(Error):
             wanted._wait_ahead()
             on._wait_ahead()
-        with wanted._explaining():
+        try:
             _native.buffer_read(on._resource, self._range, view)
+        except TaintedError as error:
+            wanted._add_details(error)
+            raise
 
     def read(self, *, stream: Stream | None = None) -> bytes:
         """Waits for the bytes and returns a copy, or raises TaintedError."""
@@ -165,8 +171,11 @@ class Buffer(Owner):
             self._check_writable()
         with contextlib.suppress(TaintedError):
             self._wait_ahead()
-        with self._explaining():
+        try:
             lease = _native.map(self._range, access)
+        except TaintedError as error:
+            self._add_details(error)
+            raise
         reason = None
         try:
             yield memoryview(lease)
@@ -187,9 +196,12 @@ class Buffer(Owner):
     def wait(self, timeout: float | None = None) -> bool:
         """Waits for the writers, then checks. False if `timeout` seconds pass first."""
         deadline = time.monotonic() + (math.inf if timeout is None else timeout)
-        with self._explaining():
+        try:
             self._wait_ahead(deadline)
             return self._wait_until(deadline)
+        except TaintedError as error:
+            self._add_details(error)
+            raise
 
     def explain(self) -> Failure | None:
         """The failure that the bytes are known to carry, if any. Never waits."""
@@ -286,15 +298,9 @@ class Buffer(Owner):
                 lambda: self._wait_until(soon), lambda: self._wait_until(deadline)
             )
 
-    @contextlib.contextmanager
-    def _explaining(self) -> Iterator[None]:
-        """Adds to a TaintedError what its message does not tell."""
-        try:
-            yield
-        except TaintedError as error:
-            # Another thread may have overwritten or closed the bytes since.
-            with contextlib.suppress(Error):
-                failure = self.explain()
-                if failure is not None and failure.id == error.failure.id:
-                    error.failure = failure
-            raise
+    def _add_details(self, error: TaintedError) -> None:
+        """Another thread may have overwritten or closed the bytes since the error."""
+        with contextlib.suppress(Error):
+            failure = self.explain()
+            if failure is not None and failure.id == error.failure.id:
+                error.failure = failure
