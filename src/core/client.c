@@ -105,10 +105,11 @@ static gpurt_status client_set_up(gpurt_client *client, const gpurt_client_desc 
     client->config = (device_config){.listener = late_listener(client),
                                      .cache = disk_cache_open(client->settings.cache_dir),
                                      .checked = client->settings.checked == 1};
-    status = start_observers(client, error);
+    status = open_devices(client, error);
+    /* After the devices, so that a client that gets none leaves the last trace as it is. */
+    if (status == GPURT_OK) status = start_observers(client, error);
     client->watches_allocations = client->config.checked || client->tracer != NULL;
     client->unusual = client->watches_allocations || client->marks_ranges;
-    if (status == GPURT_OK) status = open_devices(client, error);
     return status == GPURT_OK ? streams_init(client, error) : status;
 }
 

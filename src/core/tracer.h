@@ -8,7 +8,7 @@
 
 /* ---- With no client lock */
 
-/* Sets the client's `tracer`, and has its backends time their work. They must not be open yet. */
+/* Sets the client's `tracer`, and has its backends time their work. They must have no queue yet. */
 gpurt_status tracer_create(gpurt_client *client, const char *pattern, error_info *error);
 /* Once nothing else is left of the client. Accepts NULL. */
 void tracer_destroy(tracer *self);

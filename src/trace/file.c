@@ -99,6 +99,15 @@ static gpurt_status start_file(const char *path, int descriptor, const struct st
     return GPURT_OK;
 }
 
+/* Whether it starts as a trace does, or was cut off before that. An empty file does too. */
+static bool is_a_trace(int descriptor) {
+    static const char with_events[] = "[\n{\"ph\":", with_none[] = "[\n]\n";
+    char start[sizeof with_events] = {0};
+    ssize_t size = pread(descriptor, start, sizeof start - 1, 0);
+    return size >= 0 &&
+           (memcmp(start, with_events, (size_t)size) == 0 || strcmp(start, with_none) == 0);
+}
+
 /* Leaves `*out` NULL if the file is another process's. */
 static gpurt_status claim_file(const char *path, int descriptor, trace_file **out,
                                error_info *error) {
@@ -112,12 +121,26 @@ static gpurt_status claim_file(const char *path, int descriptor, trace_file **ou
     }
     /* A file system that has no locks is no reason to go without a trace. */
     if (flock(descriptor, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) return GPURT_OK;
-    return start_file(path, descriptor, &info, out, error);
+    if (is_a_trace(descriptor)) return start_file(path, descriptor, &info, out, error);
+    return error_set(error, GPURT_ERROR_INVALID_ARGUMENT,
+                     "\"%s\" is not a trace, so GPURT_TRACE will not replace it: remove it, or "
+                     "name another file",
+                     path);
+}
+
+/* In the place of a closed standard stream, it would get whatever is printed. */
+static int open_above_standard_streams(const char *path) {
+    /* Without O_NONBLOCK, opening a device could wait. */
+    int first = open(path, O_RDWR | O_CREAT | O_CLOEXEC | O_NONBLOCK | O_NOCTTY, 0666);
+    if (first < 0 || first > STDERR_FILENO) return first;
+    int moved = fcntl(first, F_DUPFD_CLOEXEC, STDERR_FILENO + 1), problem = errno;
+    close(first);
+    errno = problem;
+    return moved;
 }
 
 static gpurt_status open_file(const char *path, trace_file **out, error_info *error) {
-    /* Without O_NONBLOCK, opening a pipe would wait for its reader. */
-    int descriptor = open(path, O_WRONLY | O_CREAT | O_CLOEXEC | O_NONBLOCK | O_NOCTTY, 0666);
+    int descriptor = open_above_standard_streams(path);
     if (descriptor < 0) return cannot_write(path, strerror(errno), error);
     gpurt_status status = claim_file(path, descriptor, out, error);
     if (*out == NULL || (*out)->descriptor != descriptor) close(descriptor);

@@ -93,11 +93,57 @@ TEST(there_is_no_trace_if_the_variable_is_empty_or_0) {
     assert_int_equal(folder_file_count("."), 0);
 }
 
-TEST(a_trace_replaces_an_old_file_and_may_have_the_process_id_in_its_name) {
-    FILE *old = fopen(trace_path("100%%-%d.json", (int)getpid()), "w");
+#define OLD_TRACE "[\n{\"ph\":\"M\"}\n]\n"
+enum { OLD_SIZE = 10000 };
+
+static void write_old_file(const char *path, const char *text) {
+    FILE *old = fopen(path, "w");
     assert_non_null(old);
-    fprintf(old, "%10000s", "old");
+    fprintf(old, "%-*s", OLD_SIZE, text);
     fclose(old);
+}
+
+static void assert_old_file_is_kept(const char *path) {
+    struct stat info;
+    assert_int_equal(stat(path, &info), 0);
+    assert_int_equal(info.st_size, OLD_SIZE);
+}
+
+TEST(a_trace_replaces_no_file_of_another_kind) {
+    static const char *const texts[] = {"__global__ void", "[1, 2]", "[\n{\"name\": 1}\n]\n"};
+    for (size_t i = 0; i < COUNT_OF(texts); i++) {
+        write_old_file(trace_path("mine"), texts[i]);
+        assert_setting_refused(trace_path("mine"), "is not a trace");
+        assert_old_file_is_kept(trace_path("mine"));
+    }
+}
+
+TEST(a_client_with_no_device_leaves_the_old_trace) {
+    write_old_file(trace_path("trace.json"), OLD_TRACE);
+    trace_to("trace.json");
+    gpurt_client_desc desc = {.struct_size = sizeof desc, .devices = "abacus"};
+    assert_error(gpurt_client_create(&desc, &(gpurt_client *){NULL}), GPURT_ERROR_INVALID_ARGUMENT,
+                 "not a device");
+    assert_old_file_is_kept(trace_path("trace.json"));
+}
+
+TEST(a_trace_does_not_take_the_place_of_a_closed_standard_error) {
+    trace_to("trace.json");
+    assert_int_equal(setenv("GPURT_LOG", "1", 1), 0);
+    gpurt_client *client;
+    gpurt_client_desc desc = {.struct_size = sizeof desc, .devices = "host", .cache_dir = ""};
+    int real_stderr = dup(STDERR_FILENO);
+    close(STDERR_FILENO);
+    gpurt_client_create(&desc, &client);
+    gpurt_refuse(gpurt_default_stream(client, 0), "mine", GPURT_ERROR_LIMIT, "why", NULL, 0);
+    gpurt_client_destroy(client);
+    dup2(real_stderr, STDERR_FILENO);
+    close(real_stderr);
+    assert_only_signature(trace_path("trace.json"), "refused: mine");
+}
+
+TEST(a_trace_replaces_an_old_one_and_may_have_the_process_id_in_its_name) {
+    write_old_file(trace_path("100%%-%d.json", (int)getpid()), OLD_TRACE);
     trace_to("100%%-%p.json");
     sign_in_a_client("mine");
     assert_only_signature(trace_path("100%%-%d.json", (int)getpid()), "refused: mine");
