@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <limits.h>
 #include <linux/futex.h>
+#include <sched.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -28,6 +29,15 @@ void lock_take_slowly(quick_lock *lock) {
            LOCK_FREE) {
         sleep_while(&lock->state, LOCK_AWAITED, DEADLINE_NEVER);
     }
+}
+
+bool lock_try_for_ms(quick_lock *lock, uint32_t ms) {
+    uint64_t deadline = deadline_after_ms(ms);
+    while (!lock_try(lock)) {
+        if (clock_now_ns() >= deadline) return false;
+        sched_yield();
+    }
+    return true;
 }
 
 void lock_wake_one(quick_lock *lock) {

@@ -24,6 +24,9 @@ static inline bool lock_try(quick_lock *lock) {
                                                    memory_order_acquire, memory_order_relaxed);
 }
 
+/* For a lock that may never be dropped. */
+bool lock_try_for_ms(quick_lock *lock, uint32_t ms);
+
 static inline void lock_take(quick_lock *lock) {
     if (UNLIKELY(!lock_try(lock))) lock_take_slowly(lock);
 }

@@ -255,25 +255,49 @@ static void take_times(const tracer *self, scene *done) {
     done->place.ended = done->place.began + (MAX(ended, began) - began);
 }
 
-/* The settled view is that of just before the oldest entry. */
-static void judge(record *self, const journal_entry *entry) {
-    const ledger_step *step = &entry->step;
-    finding input = ledger_find(VIEW_SETTLED, step->accesses, step->count);
-    const failure *fault = step->fault;
-    if (input.carried != NULL) {
-        error_info why = {0};
-        finding_report(&input, &why);
-        record_set_outcome(self,
-                           step->ran ? "tainted: " : "skipped: ", failure_origin_of(input.carried),
-                           why.status, error_text(&why));
-        error_clear(&why);
-    } else if (fault != NULL) {
+/* For work whose inputs were good. */
+static void judge_run(record *self, const failure *fault) {
+    if (fault != NULL) {
         self->scene.is_root = fault->hops == 0 && fault->step == self->scene.sequence;
         record_set_outcome(self, "failed: ", failure_origin_of(fault), fault->root->cause,
                            fault->root->reason);
     } else if (self->lane_error.status != GPURT_OK) {
         record_set_outcome(self, "failed: ", (failure_origin){0}, self->lane_error.status,
                            error_text(&self->lane_error));
+    }
+}
+
+static const char *late_taint_verdict(const ledger_step *step) {
+    return step->ran ? "tainted: " : "skipped: ";
+}
+
+/* The settled view is that of just before the oldest entry. */
+static void judge(record *self, const journal_entry *entry) {
+    const ledger_step *step = &entry->step;
+    finding input = ledger_find(VIEW_SETTLED, step->accesses, step->count);
+    if (input.carried == NULL) {
+        judge_run(self, step->fault);
+        return;
+    }
+    error_info why = {0};
+    finding_report(&input, &why);
+    record_set_outcome(self, late_taint_verdict(step), failure_origin_of(input.carried), why.status,
+                       error_text(&why));
+    error_clear(&why);
+}
+
+/* For an entry that will never be the oldest: no view has its inputs as they were. */
+static void judge_out_of_turn(const gpurt_client *client, record *self) {
+    const journal_entry *entry = journal_at(&client->journal, self->scene.sequence);
+    bool is_over = self->scene.timing == SCENE_TIMED ||
+                   queue_has_finished(client->queues[entry->queue], self->scene.sequence);
+    if (!is_over && entry->step.fault == NULL) {
+        self->scene.prefix = "unfinished: ";
+    } else if (entry->skipped) {
+        record_set_outcome(self, late_taint_verdict(&entry->step), (failure_origin){0},
+                           GPURT_TAINTED, "its inputs were tainted");
+    } else {
+        judge_run(self, entry->step.fault);
     }
 }
 
@@ -376,7 +400,9 @@ static void draw_what_is_left(tracer *self) {
         record *left = CONTAINER_OF(link, record, link);
         if (!left->is_open) continue;
         take_times(self, &left->scene);
-        if (left->scene.timing != SCENE_TIMED) left->scene.prefix = "unfinished: ";
+        if (left->scene.cause.id == 0 &&
+            journal_holds(&self->client->journal, left->scene.sequence))
+            judge_out_of_turn(self->client, left);
         left->is_open = false;
     }
     draw_closed_records(self);
@@ -393,29 +419,22 @@ void tracer_destroy(tracer *self) {
     free(self);
 }
 
-/* The lock's holder may be waiting for the process lock, or be the very thread that exits. */
-static bool try_lock_for_a_while(gpurt_client *client) {
-    uint64_t deadline = deadline_after_ms(100);
-    while (!lock_try(&client->lock)) {
-        if (clock_now_ns() >= deadline) return false;
-        sched_yield();
-    }
-    return true;
-}
-
-/* For clients that are never destroyed. It waits for no work and calls no driver. */
-__attribute__((destructor)) static void finish_traces(void) {
+/* For clients that are never destroyed. It waits for no work and calls no driver. The priority puts
+ * it after the destructors of a program that holds the static library. */
+__attribute__((destructor(101))) static void finish_traces(void) {
     if (!has_traced) return;
     process_lock();
     LIST_EACH(link, &tracers) {
         tracer *self = CONTAINER_OF(link, tracer, link);
         if (!client_try_enter(self->client)) continue;
-        if (try_lock_for_a_while(self->client)) {
+        /* Its holder may be waiting for the process lock, or be the very thread that exits. */
+        if (lock_try_for_ms(&self->client->lock, EXIT_PATIENCE_MS)) {
             client_retire(self->client);
             draw_what_is_left(self);
             client_unlock(self->client);
         }
         client_leave(self->client);
     }
+    trace_files_stop();
     process_unlock();
 }

@@ -187,6 +187,16 @@ gpurt_status trace_file_open(const char *pattern, trace_file **out, error_info *
     return status == GPURT_OK && *out == NULL ? open_sibling(path, out, error) : status;
 }
 
+/* The lock's holder may be the very thread that exits, from a signal's handler. */
+void trace_files_stop(void) {
+    for (trace_file *file = files; file != NULL; file = file->next) {
+        if (file->descriptor == DISOWNED || !lock_try_for_ms(&file->lock, EXIT_PATIENCE_MS))
+            continue;
+        file->has_stopped = true;
+        lock_drop(&file->lock);
+    }
+}
+
 void trace_files_disown(void) {
     for (trace_file *file = files; file != NULL; file = file->next) {
         if (file->descriptor != DISOWNED) close(file->descriptor);

@@ -7,6 +7,9 @@
 
 typedef struct trace_file trace_file;
 
+/* How long a process that ends waits for each lock that it needs to finish its traces. */
+enum { EXIT_PATIENCE_MS = 100 };
+
 /* ---- One thread at a time */
 
 /* In `pattern`, %p is the process id and %% is %. If another process is writing that file, or was
@@ -14,6 +17,8 @@ typedef struct trace_file trace_file;
 gpurt_status trace_file_open(const char *pattern, trace_file **out, error_info *error);
 /* For the child of a fork, which must leave them alone. Safe in its handler. */
 void trace_files_disown(void);
+/* For a process that is about to end, which would cut another thread's write short. */
+void trace_files_stop(void);
 
 /* ---- Any thread */
 

@@ -197,6 +197,48 @@ TEST(a_trace_is_whole_if_its_client_is_never_destroyed) {
     assert_int_equal(slice_count("refused: last"), 1);
 }
 
+TEST(a_trace_has_the_outcome_of_work_that_is_newer_than_some_unfinished_at_exit) {
+    if (in_child()) {
+        static fixture *volatile f; /* Never closed, and no leak. */
+        f = fixture_open(&(gpurt_client_desc){.max_streams = 8});
+        gpurt_handle bad = labelled(f, "bad"), next = labelled(f, "next");
+        mishap late = mishap_prepare(f);
+        assert_ok(store_when_told(f, f->reader, labelled(f, "never"), new_dial(f), GPURT_FOREVER));
+        assert_ok(mishap_launch(f, f->work, &late, bad));
+        assert_ok(add(f, f->work, bad, next, 1));
+        assert_ok(gpurt_event_record(new_event(f, 0), f->work));
+        mishap_happen(f, &late);
+        assert_ok(gpurt_stream_sync(f->work));
+        return;
+    }
+    trace_to("trace.json");
+    run_child("GPURT_LOG=0");
+    trace_load(trace_path("trace.json"));
+    assert_int_equal(slice_count("unfinished: store_when_told"), 1);
+    assert_contains(detail_of(slice("failed: scribble_and_trap"), "message"), "ran a trap");
+    assert_string_equal(detail_of(slice("tainted: add"), "status"), "GPURT_TAINTED");
+    assert_int_equal(slice_count("event record"), 1);
+}
+
+static ssize_t sign_when_flushed(void *f, const char *bytes, size_t size) {
+    (void)bytes;
+    sign(f, "too late");
+    return (ssize_t)size;
+}
+
+/* The process's end would cut another thread's write short. Stdio is flushed just before it. */
+TEST(a_trace_is_not_written_once_the_process_may_end) {
+    if (in_child()) {
+        fixture *f = fixture_open(NULL);
+        sign(f, "in time");
+        fputc('x', fopencookie(f, "w", (cookie_io_functions_t){.write = sign_when_flushed}));
+        return;
+    }
+    trace_to("trace.json");
+    run_child("GPURT_LOG=0");
+    assert_only_signature(trace_path("trace.json"), "refused: in time");
+}
+
 TEST(a_trace_keeps_finished_work_and_every_failure_if_the_process_is_killed) {
     if (in_child()) {
         leave_work_undone();
