@@ -17,7 +17,7 @@ from tinygrad import (
     Variable,
     dtypes,
 )
-from tinygrad.engine.realize import time_call
+from tinygrad.engine.realize import run_linear, time_call
 from tinygrad.uop.ops import KernelInfo, Ops, ProgramInfo
 
 VALUES = np.arange(8, dtype=np.float32)
@@ -219,6 +219,26 @@ def test_an_update_in_place_is_skipped_and_can_be_taken_back():
     assert_reads(weights, VALUES)
 
 
+def elsewhere(x):
+    """On a device whose memory cannot carry a failure."""
+    return x.to("PYTHON")
+
+
+def test_a_failed_copy_out_leaves_the_rest_of_its_schedule_right():
+    first, second = elsewhere(twice(tainted())), elsewhere(twice(tainted()))
+    dependants = [twice(twice(copy).to("GPURT")) for copy in (first, second)]
+    others = [twice(twice(tensor())), elsewhere(twice(twice(Tensor(VALUES))))]
+    weights = tensor()
+    weights.assign(weights + twice(twice(tensor())))
+    with pytest.raises(gpurt.TaintedError, match="a bad batch"):
+        Tensor.realize(first, second, *dependants, *others, weights)
+    for dependant in dependants:
+        assert_fails(dependant)
+    for other in others:
+        assert_reads(other, VALUES * 4)
+    assert_reads(weights, VALUES * 5)
+
+
 # ---- TinyJit
 
 
@@ -274,6 +294,32 @@ def test_a_fault_in_a_replay_spares_the_other_results_and_the_next_replay():
             assert_fails(gathered, "out-of-bounds load")
         else:
             assert_reads(gathered, VALUES[::-1] * 4)
+
+
+def test_a_failed_copy_out_of_a_replay_leaves_no_result_of_the_last():
+    @TinyJit
+    def step(x, y):
+        back = twice(twice(elsewhere(twice(x)).realize().to("GPURT"))).realize()
+        return back, twice(twice(y)).realize()
+
+    for _ in range(3):
+        back, other = step(tensor(), tensor())
+    with pytest.raises(gpurt.TaintedError, match="a bad batch"):
+        step(tainted(), tensor(VALUES + 1))
+    assert_fails(back)
+    assert_reads(other, (VALUES + 1) * 4)
+    assert_reads(step(tensor(VALUES + 2), tensor())[0], (VALUES + 2) * 8)
+
+
+def test_nothing_runs_twice_when_the_failed_copy_is_in_its_schedule_twice():
+    x, total = tensor(), tensor()
+    copy = elsewhere(x).schedule_linear().src[-1]
+    [add] = total.assign(total + tensor()).schedule_linear().src
+    buffer(x).taint("a bad batch")
+    with pytest.raises(gpurt.TaintedError, match="a bad batch"):
+        run_linear(UOp(Ops.LINEAR, src=(copy, add, copy)))
+    buffer(total).untaint(assert_fails(total).id)
+    assert_reads(total, VALUES)
 
 
 def test_symbolic_sizes_replay_and_leave_no_taint_behind(replays):

@@ -11,6 +11,7 @@ from tinygrad.device import Allocator, BufferSpec, Compiled
 import gpurt
 
 from .graph import GPURTGraph
+from .interrupted import finish_schedules
 from .program import GPURTProgram
 from .renderer import GPURenderer, HostRenderer
 
@@ -40,7 +41,11 @@ class GPURTAllocator(Allocator["GPURTDevice"]):
         dest.write(src, stream=self.dev.stream)
 
     def _copyout(self, dest: memoryview, src: gpurt.Buffer) -> None:
-        src.read_into(dest, stream=self.dev.stream)
+        try:
+            src.read_into(dest, stream=self.dev.stream)
+        except gpurt.Error as error:
+            finish_schedules(error)
+            raise
 
     def _transfer(
         self,
