@@ -17,7 +17,7 @@ from tinygrad import (
     Variable,
     dtypes,
 )
-from tinygrad.engine.realize import run_linear, time_call
+from tinygrad.engine.realize import compile_linear, get_runtime, run_linear, time_call
 from tinygrad.uop.ops import KernelInfo, Ops, ProgramInfo
 
 VALUES = np.arange(8, dtype=np.float32)
@@ -200,6 +200,15 @@ def test_writing_a_part_heals_only_that_part():
     assert_reads(twice(x[2:4]), VALUES[:2] * 2)
     for rest in x[:2], x[4:], x:
         assert_fails(rest)
+
+
+def test_a_kernel_does_not_heal_a_larger_buffer_than_it_was_written_for():
+    x, larger = tensor(), tainted(np.zeros(16, np.float32))
+    program = compile_linear(twice(x).schedule_linear()).src[-1].src[0]
+    grid, block = program.arg.launch_dims({})
+    launch = get_runtime("GPURT", program)
+    launch(buffer(larger), buffer(x), global_size=grid, local_size=block)
+    assert_fails(larger[8:])
 
 
 def test_failing_to_write_a_part_taints_only_that_part():

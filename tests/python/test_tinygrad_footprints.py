@@ -9,7 +9,7 @@ from tinygrad import Context, Tensor, UOp, Variable, dtypes
 from tinygrad.codegen import to_program
 from tinygrad.codegen.opt import Opt, OptOps
 from tinygrad.helpers import Target
-from tinygrad.uop.ops import KernelInfo, Ops
+from tinygrad.uop.ops import AxisType, KernelInfo, Ops
 
 HOST = HostRenderer(Target("GPURT", arch="sm_80"))
 GPU = GPURenderer(Target("GPURT", arch="sm_80"))
@@ -131,6 +131,32 @@ def test_a_store_that_depends_on_data_is_not_an_overwrite():
     for body in masked, scattered:
         result = custom(body, empty(8), empty(8, dtype=dtypes.int32))
         assert declared(result, 0) == {"inout": set(range(8))}
+
+
+def test_a_store_in_a_loop_that_may_not_run_is_not_an_overwrite():
+    def last(out, x, count):
+        i = UOp.range(count[0].load(), 0, AxisType.LOOP)
+        return out[0].store(x[i]).end(i)
+
+    result = custom(last, empty(1), empty(8), empty(1, dtype=dtypes.int32))
+    assert declared(result, 0) == {"inout": {0}}
+
+
+def test_an_index_that_wraps_is_not_followed():
+    def wrapping(out):
+        i = UOp.range(8, 0)
+        place = i.cast(dtypes.uint8) * 64
+        return out[place.cast(dtypes.int32)].store(1.0).end(i)
+
+    found = declared(custom(wrapping, empty(512)), 0)
+    assert list(found) == ["inout"] and found["inout"] >= {0, 64, 128, 192}
+
+
+def test_a_store_with_too_many_gaps_to_list_is_not_an_overwrite():
+    target = empty(1 << 23, 2)
+    target[:, 1].assign(empty(1 << 23))
+    output = last_kernel(target)[1][0]
+    assert spans(find_footprint(output.indexing, ()), 64) == [("inout", 4, output.size)]
 
 
 def test_a_store_beyond_the_buffer_fails_all_of_it():

@@ -89,3 +89,25 @@ Device["GPURT:2"]
     )
     assert done.stdout == "16.0 0 1\n", done.stderr
     assert "no device GPURT:2: gpurt has GPURT:0 to GPURT:1" in done.stderr
+
+
+def test_a_replay_on_the_driver_double_narrows_to_its_parts_after_a_failure(double):
+    """It is captured with whole buffers, since nothing has failed in this process."""
+    done = run(
+        """
+import gpurt.tinygrad
+from tinygrad import Tensor, TinyJit
+state = Tensor([1.0] * 16).realize()
+step = TinyJit(lambda: ((state.reshape(8, 2)[:, 0] * 2).contiguous() * 2).contiguous())
+for _ in range(3):
+    step()
+gpurt.tinygrad.buffer(state[1:2]).taint("unused")
+print(step().tolist()[0])
+gpurt.tinygrad.buffer(state[2:3]).taint("a bad batch")
+step().tolist()
+""",
+        DEV="GPURT",
+        PARALLEL="0",
+        GPURT_DEVICES="cuda",
+    )
+    assert done.stdout == "4.0\n" and "`taint`: a bad batch" in done.stderr, done.stderr
