@@ -229,7 +229,8 @@ static ssize_t sign_when_flushed(void *f, const char *bytes, size_t size) {
 /* The process's end would cut another thread's write short. Stdio is flushed just before it. */
 TEST(a_trace_is_not_written_once_the_process_may_end) {
     if (in_child()) {
-        fixture *f = fixture_open(NULL);
+        static fixture *volatile f; /* Never closed, and no leak. */
+        f = fixture_open(NULL);
         sign(f, "in time");
         fputc('x', fopencookie(f, "w", (cookie_io_functions_t){.write = sign_when_flushed}));
         return;
