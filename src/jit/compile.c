@@ -180,6 +180,17 @@ static bool is_transient(const char *log) {
            strcasestr(log, "memory allocation") != NULL;
 }
 
+/* A file that was written for nvcc usually has a `main`, or a function that launches the kernel. */
+static bool trips_on_host_code(const char *log) {
+    static const char *const signs[] = {"identifier \"cuda",      "device-side kernel launch",
+                                        "as a __host__ function", "source file \"iostream\"",
+                                        "source file \"vector\"", "source file \"chrono\""};
+    for (size_t i = 0; i < COUNT_OF(signs); i++) {
+        if (strstr(log, signs[i]) != NULL) return true;
+    }
+    return false;
+}
+
 /* Ends a failure's log with what would help, where NVRTC does not say. */
 static const char *explain(session *run, int result, const char *log) {
     size_t length = strlen(log);
@@ -197,6 +208,9 @@ static const char *explain(session *run, int result, const char *log) {
     } else if (strstr(log, "unrecognized token") != NULL && strstr(log, NO_BREAK_SPACE) != NULL) {
         text_add(&text, "\nThese lines hold no-break spaces (U+00A0), as text copied from a web "
                         "page often does: replace them with plain spaces.");
+    } else if (trips_on_host_code(log)) {
+        text_add(&text, "\nNVRTC compiles only device code: put any host code and its headers "
+                        "under `#ifndef __CUDACC_RTC__`.");
     } else if (misses_a_header(log) && run->input->kit.header_folder_count == 0) {
         text_printf(&text,
                     "\nNo CUDA headers were found beside %s: install the CUDA toolkit, or the "

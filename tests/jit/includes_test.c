@@ -1,3 +1,4 @@
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -63,6 +64,24 @@ TEST(files_compile_as_people_save_them) {
     expect_error(COMPILE("#include \"wide.h\"", "k.cu"), GPURT_ERROR_COMPILE, "save it as UTF-8");
     write_bytes("wide.h", "\0/\0/", 4);
     expect_error(COMPILE("#include \"wide.h\"", "k.cu"), GPURT_ERROR_COMPILE, "is UTF-16");
+}
+
+TEST(host_code_is_refused_with_advice_that_works) {
+    static const char *const pieces[] = {
+        "int main() { cudaDeviceSynchronize(); }",
+        "void run() { k<<<1, 1>>>(); }",
+        "__host__ void run() {}",
+        "#include <iostream>",
+    };
+    enter_scratch();
+    for (size_t i = 0; i < COUNT_OF(pieces); i++) {
+        char source[200];
+        snprintf(source, sizeof source, "__global__ void k() {}\n%s\n", pieces[i]);
+        expect_error(COMPILE(source), GPURT_ERROR_COMPILE, "`#ifndef __CUDACC_RTC__`");
+        snprintf(source, sizeof source,
+                 "__global__ void k() {}\n#ifndef __CUDACC_RTC__\n%s\n#endif\n", pieces[i]);
+        expect_code(COMPILE(source), ".entry");
+    }
 }
 
 TEST(an_edit_anywhere_among_the_headers_is_noticed) {
