@@ -1,7 +1,10 @@
 """tinygrad's tensors on gpurt. Most cases share a few small kernels, since each costs a compile."""
 
+import contextlib
 import math
 import pickle
+import re
+from pathlib import Path
 
 import gpurt
 import numpy as np
@@ -16,6 +19,7 @@ from tinygrad import (
     UOp,
     Variable,
     dtypes,
+    nn,
 )
 from tinygrad.engine.realize import compile_linear, get_runtime, run_linear, time_call
 from tinygrad.uop.ops import KernelInfo, Ops, ProgramInfo
@@ -226,6 +230,27 @@ def test_an_update_in_place_is_skipped_and_can_be_taken_back():
     assert failure.untouched
     buffer(weights).untaint(failure.id)
     assert_reads(weights, VALUES)
+
+
+def test_the_manuals_recipe_drops_a_bad_batch_and_training_goes_on():
+    page = (Path(__file__).parents[2] / "docs/tinygrad.md").read_text()
+    recipe = re.search(r"```python\n(for tensor .*?)```", page, re.DOTALL)[1]
+    model = tensor()
+    optimiser = nn.optim.SGD([model], lr=1, momentum=0.5)
+
+    def step(batch):
+        with Context(TRAINING=1):
+            optimiser.zero_grad()
+            (model * batch).sum().backward()
+            optimiser.step()
+
+    step(tensor())
+    step(tainted())
+    assert_fails(model)
+    names = {"model": model, "optimiser": optimiser, "gpurt": gpurt}
+    exec(recipe, {**names, "nn": nn, "contextlib": contextlib})  # noqa: S102
+    step(tensor())
+    assert_reads(model, VALUES * -1.5)
 
 
 def elsewhere(x):
