@@ -37,18 +37,18 @@ TEST(an_access_that_is_partly_inside_a_buffer_is_out_of_bounds) {
     rig_close(r);
 }
 
-/* As NVRTC writes it for a source that reads words 0 and 2 of an aligned four. */
-#define WIDENED_LOAD(space, address) \
-    ".pragma \"used_bytes_mask 3855\";\nld." space ".v4.u32 {x, y, z, w}, [" address "];\n"
-
+/* The mask is NVRTC's for a source that reads words 0 and 2 of an aligned four. */
 TEST(only_the_used_bytes_of_a_widened_load_are_checked) {
     static const char ptx[] =
         PTX_HEADER ".entry k(.param .u64 pa, .param .u64 pb, .param .u32 n) {\n"
                    ".shared .align 16 .b8 s[12]; .reg .u64 a, b; .reg .u32 x, y, z, w;\n"
-                   "ld.param.u64 a, [pa]; ld.param.u64 b, [pb];\n" WIDENED_LOAD(
-                       "global", "a") "st.shared.u32 [s], z; st.shared.u32 [s+8], "
-                                      "x;\n" WIDENED_LOAD("shared",
-                                                          "s") "st.global.v2.u32 [b], {x, z}; }";
+                   "ld.param.u64 a, [pa]; ld.param.u64 b, [pb];\n"
+                   ".pragma \"used_bytes_mask 3855\";\n"
+                   "ld.global.v4.u32 {x, y, z, w}, [a];\n"
+                   "st.shared.u32 [s], z; st.shared.u32 [s+8], x;\n"
+                   ".pragma \"used_bytes_mask 3855\";\n"
+                   "ld.shared.v4.u32 {x, y, z, w}, [s];\n"
+                   "st.global.v2.u32 [b], {x, z}; }";
     for (int checked = 0; checked < 2; checked++) {
         rig *r = rig_open_ptx(ptx, "", checked);
         uint8_t shadow[12] = {0};
