@@ -47,18 +47,24 @@ foreach(module IN LISTS modules)
   file(CREATE_LINK "${CMAKE_CURRENT_SOURCE_DIR}/gpurt/${module}" "${package}/${module}" SYMBOLIC)
 endforeach()
 
-# All in one folder, beside which the library looks for NVIDIA's wheels. A wheel holds no links, so
-# the library goes in under its SONAME alone.
-set(in_wheel DESTINATION gpurt COMPONENT python EXCLUDE_FROM_ALL)
-install(TARGETS gpurt_python LIBRARY ${in_wheel})
-install(PROGRAMS $<TARGET_FILE:gpurt> RENAME $<TARGET_SONAME_FILE_NAME:gpurt> ${in_wheel})
 if(TARGET gpurt_cli)
-  install(TARGETS gpurt_cli RUNTIME ${in_wheel})
   add_dependencies(gpurt_python gpurt_cli)
   add_custom_command(TARGET gpurt_python POST_BUILD VERBATIM COMMAND
                      "${CMAKE_COMMAND}" -E create_symlink $<TARGET_FILE:gpurt_cli> "${package}/gpurt")
 endif()
-if(SKBUILD)
-  include("${PROJECT_SOURCE_DIR}/cmake/Copyright.cmake")
-  install(FILES "${copyright}" DESTINATION "${SKBUILD_METADATA_DIR}/licenses" COMPONENT python)
+
+# Only pip installs it: CPack would make a package of any component that it saw.
+if(NOT SKBUILD)
+  return()
 endif()
+
+# All in one folder, beside which the library looks for NVIDIA's wheels. A wheel holds no links, so
+# the library goes in under its SONAME alone.
+set(in_wheel DESTINATION gpurt COMPONENT python)
+install(TARGETS gpurt_python LIBRARY ${in_wheel})
+install(PROGRAMS $<TARGET_FILE:gpurt> RENAME $<TARGET_SONAME_FILE_NAME:gpurt> ${in_wheel})
+if(TARGET gpurt_cli)
+  install(TARGETS gpurt_cli RUNTIME ${in_wheel})
+endif()
+include("${PROJECT_SOURCE_DIR}/cmake/Copyright.cmake")
+install(FILES "${copyright}" DESTINATION "${SKBUILD_METADATA_DIR}/licenses" COMPONENT python)

@@ -7,6 +7,8 @@ for name in libgpurt1 libgpurt-compute1 libgpurt-dev gpurt; do
     dpkg-deb --control "${deb[$name]}" "$name"
     [[ -s root/usr/share/doc/$name/copyright ]] || fail "$name has no copyright file"
 done
+made=("$build"/packages/*.deb)
+((${#made[@]} == ${#deb[@]})) || fail "there are other packages too: ${made[*]}"
 
 grep -Ex 'Depends: libc6 \([^,]*\)' libgpurt1/control
 grep '^Depends: libgpurt1 (= .*libjansson4' libgpurt-compute1/control
