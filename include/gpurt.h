@@ -337,6 +337,7 @@ typedef struct gpurt_kernel_info {
     /* Its source, compiled: a CUBIN, or else PTX. Lives as long as the kernel. */
     const void *code;
     size_t code_bytes;
+    const char *symbol; /* Its name in `code` and in profilers. Lives as long as the kernel. */
 } gpurt_kernel_info;
 
 typedef enum gpurt_param_kind {

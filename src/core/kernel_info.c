@@ -44,7 +44,8 @@ gpurt_status gpurt_kernel_get_info(gpurt_kernel *kernel, uint32_t device, gpurt_
                               .registers = loaded->limits.registers,
                               .max_block_threads = loaded->limits.max_block_threads,
                               .code = code->cubin != NULL ? code->cubin : code->ptx,
-                              .code_bytes = code->cubin != NULL ? cubin_size : code->ptx_size};
+                              .code_bytes = code->cubin != NULL ? cubin_size : code->ptx_size,
+                              .symbol = loaded->code->name};
     gpurt_status status = sized_write(out, &info, sizeof info, "gpurt_kernel_info", &error);
     return client_return(kernel->object.client, status, &error);
 }

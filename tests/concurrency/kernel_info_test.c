@@ -50,6 +50,15 @@ DEVICE_TEST(the_log_holds_the_compilers_warnings) {
     assert_int_equal(info.param_count, 0);
 }
 
+DEVICE_TEST(a_kernel_has_the_symbol_that_its_code_knows_it_by) {
+    gpurt_kernel_desc desc = {.source = "template <class T> __global__ void zero(T *) {}\n"
+                                        "extern \"C\" __global__ void plain() {}",
+                              .name = "zero<float>"};
+    assert_string_equal(info_of(new_kernel(f, desc)).symbol, "_Z4zeroIfEvPT_");
+    desc.name = "plain";
+    assert_string_equal(info_of(new_kernel(f, desc)).symbol, "plain");
+}
+
 DEVICE_TEST(each_parameter_has_its_size_kind_and_access) {
     static const gpurt_param_info expected[] = {
         {.size = 8, .kind = GPURT_PARAM_POINTER, .loads = 1},
