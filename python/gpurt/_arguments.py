@@ -6,7 +6,7 @@ import enum
 import struct
 import sys
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, ClassVar, TypeAlias
 
 import numpy as np
@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from . import _host, _native
 from ._buffer import Buffer
+from ._declared import Declared
 from ._refusal import Access
 
 Packed: TypeAlias = (
@@ -89,6 +90,7 @@ class Param:
     loads: bool
     stores: bool
     escapes: bool
+    _declared: Declared | None = field(default=None, repr=False, compare=False)
 
     def __str__(self) -> str:
         noun = (
@@ -155,11 +157,20 @@ def pack_buffer(value: object, is_stored_to: bool = False) -> Packed:
     return access, buffer._range
 
 
+def _pack_pointer(value: Buffer | Use, param: Param) -> Packed:
+    buffer = value.buffer if isinstance(value, Use) else value
+    if isinstance(buffer, Buffer) and param._declared and param._declared.is_pointer:
+        buffer._check_elements(param._declared)
+    return pack_buffer(value, param.stores)
+
+
 def _pack_integer(value: int, param: Param) -> bytes:
-    # Compiled code does not tell signed from unsigned.
+    # Compiled code does not tell signed from unsigned, so with no declaration both fit.
     bits = 8 * param.size
     if not -(1 << bits - 1) <= value < 1 << bits:
         raise OverflowError(f"{value} does not fit {param}")
+    if param._declared and not param._declared.holds(value):
+        raise OverflowError(f"{value} does not fit {param._declared}")
     return value.to_bytes(param.size, sys.byteorder, signed=value < 0)
 
 
@@ -200,12 +211,15 @@ def _pack_numpy(value: NDArray[Any], param: Param) -> bytes:
             _refuse_foreign_array(value)
         if value.dtype.kind in "biufc":
             return _pack_number(value.item(), param)
-    return _pack_bytes(value.astype(_host.device_dtype(value.dtype)), param)
+    data = _pack_bytes(value.astype(_host.device_dtype(value.dtype)), param)
+    if param._declared:
+        param._declared.check(value.dtype, "pass .tobytes()")
+    return data
 
 
 def _pack(value: Argument, param: Param) -> Packed:
     if isinstance(value, (Buffer, Use)):
-        return pack_buffer(value, param.stores)
+        return _pack_pointer(value, param)
     if type(value) is int or type(value) is float:
         return _pack_number(value, param)
     if value is None:

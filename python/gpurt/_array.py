@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from . import _dlpack, _host, _native
 from ._buffer import Buffer
+from ._declared import Declared
 from ._errors import Error, InvalidArgumentError
 from ._stream import Stream, choose_stream
 
@@ -108,6 +109,9 @@ class Array(Buffer):
 
     def __repr__(self) -> str:
         return f"<gpurt.Array {self.shape} of {self.dtype} on device {self.device}>"
+
+    def _check_elements(self, pointer: Declared) -> None:
+        pointer.check(self.dtype, "pass its bytes as .slice(0)")
 
     def _check_source(self, source: Buffer) -> None:
         super()._check_source(source)

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 
 from . import _host, _native
 from ._client import Client
+from ._declared import Declared
 from ._errors import (
     Error,
     Failure,
@@ -254,6 +255,9 @@ class Buffer(Owner):
             raise InvalidArgumentError(
                 "the buffer is read-only, but would be written: use a copy"
             )
+
+    def _check_elements(self, pointer: Declared) -> None:
+        """Bytes with no type suit any pointer."""
 
     def _check_source(self, source: Buffer) -> None:
         if not isinstance(source, Buffer):

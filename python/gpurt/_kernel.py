@@ -23,6 +23,7 @@ from ._arguments import (
 )
 from ._buffer import Buffer
 from ._client import Client
+from ._declared import read_declared
 from ._errors import Error, InvalidArgumentError, Status, raise_if_mistake
 from ._owner import Owner
 from ._refusal import refuse_uses
@@ -45,6 +46,7 @@ class KernelInfo:
     registers: int
     max_block_threads: int
     code: bytes = field(repr=False)
+    symbol: str
 
 
 def _choose_shape(
@@ -97,13 +99,15 @@ class Kernel(Owner):
             )
         self.name = name
         self.client = choose_client(client)
+        self._source = text
+        self._options = tuple(map(os.fsencode, options))
         self._signatures: dict[int, Signature] = {}
         self._resource = _native.kernel_create(
             self.client._resource,
             text,
             name,
             os.fsencode(file_name or ""),
-            tuple(map(os.fsencode, options)),
+            self._options,
             ptx,
         )
 
@@ -218,9 +222,17 @@ class Kernel(Owner):
                 _native.kernel_param(self._resource, device, i)
                 for i in range(info.param_count)
             ]
+            types = read_declared(info.symbol, len(facts), self._source, self._options)
             params = tuple(
-                Param(size, ParamKind(kind), *map(bool, use))
-                for size, kind, *use in facts
+                Param(
+                    size,
+                    ParamKind(kind),
+                    bool(loads),
+                    bool(stores),
+                    bool(escapes),
+                    declared,
+                )
+                for (size, kind, loads, stores, escapes), declared in zip(facts, types)
             )
             self._signatures[device] = Signature(
                 self.name, params, info.max_block_threads

@@ -53,10 +53,10 @@ FUNCTION(kernel_info) {
     gpurt_kernel_info info = {.struct_size = sizeof info};
     if (!call_resume(&call, gpurt_kernel_get_info(kernel, device, &info)))
         return call_end(&call, NULL);
-    return call_end(&call, Py_BuildValue("NnnnnIIy#", new_text(info.log), info.param_count,
+    return call_end(&call, Py_BuildValue("NnnnnIIy#s", new_text(info.log), info.param_count,
                                          info.static_shared_bytes, info.max_dynamic_shared_bytes,
                                          info.local_bytes, info.registers, info.max_block_threads,
-                                         info.code, (Py_ssize_t)info.code_bytes));
+                                         info.code, (Py_ssize_t)info.code_bytes, info.symbol));
 }
 
 FUNCTION(kernel_param) {

@@ -62,6 +62,9 @@ def test_numbers_take_the_types_of_their_parameters(client):
         (1, -129, OverflowError, "-129 does not fit a 1-byte integer"),
         (2, np.int32(65536), OverflowError, "65536 does not fit a 2-byte integer"),
         (4, 2**32, OverflowError, "does not fit a 4-byte integer"),
+        (3, 2**31, OverflowError, "2147483648 does not fit `int`"),
+        (4, -1, OverflowError, "-1 does not fit `unsigned int`"),
+        (8, 2, OverflowError, "2 does not fit `bool`"),
         (5, 2**64, OverflowError, "does not fit an 8-byte integer"),
         (6, 1e39, OverflowError, "does not fit a 4-byte float"),
         (7, 10**400, OverflowError, "does not fit an 8-byte float"),
@@ -71,6 +74,7 @@ def test_numbers_take_the_types_of_their_parameters(client):
         (3, "1234", TypeError, "str was given"),
         (9, 2.0, TypeError, "np.float16"),
         (9, np.float32(2), TypeError, "4 bytes were given"),
+        (9, np.int16(2), TypeError, "int16 was given for `__half`"),
         (10, 4096, TypeError, "pass a gpurt.Buffer"),
         (10, np.zeros(2, np.float32), TypeError, "gpurt.array"),
         (10, In(np.zeros(2, np.float32)), TypeError, "gpurt.array"),
@@ -212,6 +216,7 @@ def test_a_kernel_tells_of_itself(client):
     info = add.info()
     assert (info.param_count, info.max_block_threads) == (4, 1024)
     assert b"store_constant" in info.code
+    assert info.symbol == "_Z3addPfPKffi"
 
 
 def test_a_variable_is_a_buffer(client):

@@ -1,0 +1,129 @@
+"""Arrays and numbers against the C++ types of the parameters that they are given for."""
+
+import gpurt
+import pytest
+from gpurt import In, Out
+from gpurt._declared import read_declared
+from support import floats, kernel, values
+
+# Those that suit the parameter, and those that do not.
+POINTERS = {
+    "const float *__restrict__": ("f4 c8", "f8 f2 i4 u1 c16"),
+    "double *": ("f8 c16", "f4 i8 c8"),
+    "volatile int *": ("i4 u4", "i8 f4 ?"),
+    "unsigned long long *const": ("u8 i8", "u4 f8"),
+    "size_t *": ("u8", "i4"),
+    "uint8_t *": ("u1 i1 ?", "i8 f4"),
+    "bool *": ("? u1", "i4"),
+    "half *": ("f2", "f4 u2"),
+    "__nv_bfloat16 *": ("u2 V2", "f2 f4"),
+    "float4 *": ("f4 c8 f4,f4,f4,f4", "f8 i4"),
+    "uchar4 *": ("u1", "u4"),
+    "char *": ("u1 f8", ""),
+    "void *": ("u1 f8", ""),
+    "float **": ("u8", ""),
+    "pair<int, float> *": ("f8 i4,f4", ""),
+}
+SOURCE = """
+#include <cstdint>
+struct __half; typedef __half half; struct __nv_bfloat16;
+template <class, class> struct pair;
+#define NOTHING {}
+__global__ void mangled(@) NOTHING
+extern "C" __global__ void __launch_bounds__(32) plain(@) NOTHING
+""".replace("@", ", ".join(f"{text} p{i}" for i, text in enumerate(POINTERS)))
+
+
+def types_of(symbol, count, source="", *options):
+    found = read_declared(symbol, count, source.encode(), [*map(str.encode, options)])
+    return [declared and str(declared).strip("`") for declared in found]
+
+
+@pytest.mark.parametrize("name", ["mangled", "plain"])
+def test_a_pointer_takes_only_arrays_of_its_type(host, name):
+    takes_all = gpurt.Kernel(SOURCE, name)
+
+    def launch(index, argument):
+        args = [None] * len(POINTERS)
+        args[index] = argument
+        return takes_all.launch(*args, threads=1)
+
+    for index, (good, bad) in enumerate(POINTERS.values()):
+        for dtype in good.split():
+            assert launch(index, gpurt.empty(4, dtype)) is None
+        for dtype in bad.split():
+            array = gpurt.empty(4, dtype)
+            for argument in array, In(array), array[1:]:
+                with pytest.raises(TypeError, match=f"{index} .*{array.dtype} was"):
+                    launch(index, argument)
+            assert launch(index, array.slice(0)) is None
+
+
+def test_a_list_of_floats_is_not_read_as_nonsense(client):
+    total, x = floats(0), gpurt.array([1.0])
+    with pytest.raises(TypeError, match=r"float64 was given for `float \*`"):
+        kernel("add").launch(Out(total), x, 1, 1, threads=1)
+    assert "float64" in total.explain().reason
+    assert values(x) == [1]
+
+
+def test_a_replay_refuses_an_array_of_another_type(host):
+    total, x = floats(0), floats(1)
+    with gpurt.Graph.capture() as graph:
+        kernel("add").launch(Out(total), x, 1, 1, threads=1)
+        node = graph.last_node()
+    with pytest.raises(TypeError, match="int32 was given"):
+        node.set_args(gpurt.array([5], "i4"), first=1)
+    with pytest.raises(gpurt.Error):
+        graph.launch()
+    assert total.explain() is not None
+    node.set_args(floats(5), first=1)
+    graph.launch()
+    assert values(total) == [6]
+
+
+def test_a_name_shows_through_templates_typedefs_and_namespaces(host):
+    source = """
+        namespace ops { namespace {
+        template <class T, int (*)(), char> struct of { using type = T; };
+        template <class T, class U = of<T, nullptr, ')'>>
+        __global__ void set(U, typename U::type *hidden, T *x, T value) { *x = value; }
+        } }"""
+    set_short = gpurt.Kernel(source, "ops::set<short>")
+    x = gpurt.array(0, "i2")
+    set_short.launch(b"\0", None, x, -7, threads=1)
+    assert values(x) == -7
+    with pytest.raises(TypeError, match=r"int32 was given for `short \*`"):
+        set_short.launch(b"\0", None, gpurt.array(0, "i4"), 1, threads=1)
+
+
+@pytest.mark.parametrize(
+    ("source", "expected"),
+    [
+        ("void k(float x[], unsigned n) {}", ["float *", "unsigned"]),
+        ("void k(float *, long);\r\nvoid k (float *x,\r\n long n) {}", ["float *", "long"]),
+        ('// k(int *, int)\nauto s = "k(/*"; void k(float *x /* , */, int n)', ["float *", "int"]),
+        ("void pack(int *, int); void k(real *x, int n = 2)", [None, None]),
+        ("void k(float *rows[], unsigned __int128)", [None, None]),
+        ("void k(ARGUMENTS)", [None, None]),
+        ("#if A\nvoid k(int *x, int n)\n#else\nvoid k(float *x, int n)\n#endif", [None, None]),
+        ("#if A\nvoid k(int *x, int n) {}\n#else\nvoid k(float *x, int n) {}\n#endif", [None, None]),
+        ("void k(\n#if A\nint *x\n#else\nfloat *x\n#endif\n, int n)", [None, None]),
+        ("#define float double\nvoid k(float *x, int n)", [None, None]),
+        ('#include "k.cuh"', [None, None]),
+    ],
+)  # fmt: skip
+def test_source_is_believed_only_where_it_is_plain(source, expected):
+    assert types_of("k", 2, source) == expected
+
+
+@pytest.mark.parametrize("option", ["-Dfloat=double", "--define-macro=float=double"])
+def test_an_option_may_redefine_a_type(option):
+    assert types_of("k", 1, "void k(float *x)", "-DN=2") == ["float *"]
+    assert types_of("k", 1, "void k(float *x)", option) == [None]
+
+
+def test_a_symbol_that_cannot_be_read_tells_nothing():
+    assert types_of("_Z1kPfi", 2) == ["float *", "int"]
+    assert types_of("_Z1kPfi", 3) == [None] * 3
+    assert types_of("_Zoo", 1) == [None]
