@@ -34,9 +34,7 @@ def make_batch(random: np.random.Generator) -> tuple[Floats, Labels]:
     rows, columns = np.indices((SIDE, SIDE))
     phases = random.uniform(0, 2 * np.pi, angles.shape)
     stripes = np.sin(rows * np.cos(angles) + columns * np.sin(angles) + phases)
-    return (0.5 * stripes + random.normal(0, 0.5, stripes.shape)).astype(
-        np.float32
-    ), labels
+    return (0.5 * stripes + random.normal(0, 0.5, stripes.shape)).astype(np.float32), labels
 
 
 class OnGpurt:
@@ -54,10 +52,7 @@ class OnGpurt:
     def learn(self, images: Tensor, labels: Tensor) -> list[Tensor]:
         self.optimiser.zero_grad()
         loss = self.logits(images).sparse_categorical_crossentropy(labels).backward()
-        results = [
-            loss,
-            *(weight.grad for weight in self.weights if weight.grad is not None),
-        ]
+        results = [loss, *(weight.grad for weight in self.weights if weight.grad is not None)]
         Tensor.realize(*results)
         with Context(TRAINING=1):
             self.optimiser.step()
@@ -65,26 +60,18 @@ class OnGpurt:
 
     def step(self, images: Floats, labels: Labels) -> list[Floats]:
         """The loss, then the gradients."""
-        return [
-            result.numpy() for result in self.replay(Tensor(images), Tensor(labels))
-        ]
+        return [result.numpy() for result in self.replay(Tensor(images), Tensor(labels))]
 
 
 class InPyTorch:
     def __init__(self, weights: list[Floats]) -> None:
-        self.weights = [
-            torch.tensor(initial, requires_grad=True) for initial in weights
-        ]
+        self.weights = [torch.tensor(initial, requires_grad=True) for initial in weights]
         self.optimiser = torch.optim.SGD(self.weights, lr=RATE, momentum=MOMENTUM)
 
     def logits(self, x: torch.Tensor) -> torch.Tensor:
         first, first_bias, second, second_bias, dense, dense_bias = self.weights
-        x = functional.max_pool2d(
-            functional.conv2d(x, first, first_bias, padding=1).relu(), 2
-        )
-        x = functional.avg_pool2d(
-            functional.conv2d(x, second, second_bias, padding=1).relu(), 2
-        )
+        x = functional.max_pool2d(functional.conv2d(x, first, first_bias, padding=1).relu(), 2)
+        x = functional.avg_pool2d(functional.conv2d(x, second, second_bias, padding=1).relu(), 2)
         return x.flatten(1) @ dense + dense_bias
 
     def step(self, images: Floats, labels: Labels) -> list[Floats]:
@@ -121,9 +108,7 @@ def main() -> int:
 
     images, labels = make_batch(random)
     accuracy = np.mean(ours.logits(Tensor(images)).argmax(1).numpy() == labels)
-    print(
-        f"largest error in any gradient: {np.max(errors):.1e}; allowed: {TOLERANCE:.0e}"
-    )
+    print(f"largest error in any gradient: {np.max(errors):.1e}; allowed: {TOLERANCE:.0e}")
     print(f"accuracy on a new batch: {accuracy:.0%}; chance: {1 / CLASSES:.0%}")
     return 0 if np.max(errors) <= TOLERANCE and accuracy >= 3 / CLASSES else 1
 

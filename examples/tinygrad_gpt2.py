@@ -30,14 +30,10 @@ class GPT2:
         self.weights = {
             name.removeprefix("transformer."): stored.to("GPURT").realize()
             for name, stored in nn.state.safe_load(checkpoint).items()
-            if not name.endswith(
-                ".attn.bias"
-            )  # A causal mask, which one query does not need.
+            if not name.endswith(".attn.bias")  # A causal mask, which one query does not need.
         }
         shape = (2, length, config.n_embd)
-        self.caches = [
-            Tensor.zeros(shape).contiguous().realize() for _ in range(config.n_layer)
-        ]
+        self.caches = [Tensor.zeros(shape).contiguous().realize() for _ in range(config.n_layer)]
 
     def linear(self, x: Tensor, name: str) -> Tensor:
         return x @ self.weights[f"{name}.weight"] + self.weights[f"{name}.bias"]
@@ -48,32 +44,22 @@ class GPT2:
 
     def attend(self, x: Tensor, layer: int, position: UOp) -> Tensor:
         heads, width = self.config.n_head, self.config.n_embd
-        projected = (
-            self.linear(x, f"h.{layer}.attn.c_attn").reshape(3, 1, width).contiguous()
-        )
+        projected = self.linear(x, f"h.{layer}.attn.c_attn").reshape(3, 1, width).contiguous()
         cache = self.caches[layer]
         cache[:, position : position + 1].assign(projected[1:]).realize()
         query, keys, values = (
             rows.reshape(rows.shape[0], heads, width // heads).transpose(0, 1)
-            for rows in (
-                projected[0],
-                cache[0, : position + 1],
-                cache[1, : position + 1],
-            )
+            for rows in (projected[0], cache[0, : position + 1], cache[1, : position + 1])
         )
         mixed = query.scaled_dot_product_attention(keys, values).reshape(1, width)
         return self.linear(mixed, f"h.{layer}.attn.c_proj")
 
     def predict(self, token: Tensor, position: UOp) -> Tensor:
         embeddings = self.weights["wte.weight"]
-        x = (
-            embeddings[token] + self.weights["wpe.weight"][position : position + 1]
-        ).contiguous()
+        x = (embeddings[token] + self.weights["wpe.weight"][position : position + 1]).contiguous()
         for layer in range(self.config.n_layer):
             x = x + self.attend(self.norm(x, f"h.{layer}.ln_1"), layer, position)
-            hidden = self.linear(
-                self.norm(x, f"h.{layer}.ln_2"), f"h.{layer}.mlp.c_fc"
-            ).gelu()
+            hidden = self.linear(self.norm(x, f"h.{layer}.ln_2"), f"h.{layer}.mlp.c_fc").gelu()
             x = (x + self.linear(hidden, f"h.{layer}.mlp.c_proj")).contiguous()
         return (self.norm(x, "ln_f") @ embeddings.T).argmax(-1).realize()
 
@@ -81,9 +67,7 @@ class GPT2:
 def generate_on_gpurt(prompt: list[int]) -> list[int]:
     length = len(prompt) + NEW_TOKENS
     checkpoint = Path(hf_hub_download(MODEL, "model.safetensors"))
-    predict = TinyJit(
-        GPT2(GPT2Config.from_pretrained(MODEL), checkpoint, length).predict
-    )
+    predict = TinyJit(GPT2(GPT2Config.from_pretrained(MODEL), checkpoint, length).predict)
     position = Variable("position", 0, length - 1)
     tokens, seconds = list(prompt), []
     for at in range(length - 1):

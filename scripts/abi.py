@@ -27,9 +27,7 @@ class Unreadable(Exception):
 
 
 def run(*command: str | Path, source: str = "") -> str:
-    done = subprocess.run(
-        command, input=source, capture_output=True, text=True, check=False
-    )
+    done = subprocess.run(command, input=source, capture_output=True, text=True, check=False)
     if done.returncode != 0:
         raise Unreadable(f"{command[0]} failed:\n{done.stderr}")
     return done.stdout
@@ -118,9 +116,7 @@ def size_of(of: Element) -> int:
 def read_declarations(header: Path) -> Iterator[tuple[str, str]]:
     """A library has no inline function, and types alone do not tell `to, from` from `from, to`."""
     sections = re.split(r'^# \d+ "(.*)".*', run(CC, "-E", header), flags=re.MULTILINE)
-    own = (
-        text for at, text in zip(sections[1::2], sections[2::2]) if at == str(header)
-    )
+    own = (text for at, text in zip(sections[1::2], sections[2::2]) if at == str(header))
     code = re.sub(r"__attribute__\(\(.*?\)\)\)", "", " ".join("".join(own).split()))
     depth, start = 0, 0
     for mark in re.finditer(r"[;{}]", code):
@@ -156,9 +152,7 @@ def read_facts(library: Path, header: Path) -> Facts:
     if stale:
         raise Unreadable(f"it disagrees with {header.name} on {', '.join(stale)}")
     soname = {"library soname": corpus.root.get("soname", "none")}
-    return (
-        soname | dict(corpus.functions()) | dict(read_declarations(header)) | declared
-    )
+    return soname | dict(corpus.functions()) | dict(read_declarations(header)) | declared
 
 
 # ---- Comparing --------------------------------------------------------------
@@ -205,9 +199,7 @@ def objection_to_adding(key: str, fact: str, old: Facts) -> str | None:
 def breaks(old: Facts, new: Facts) -> Iterator[str]:
     for key, fact in old.items():
         if new.get(key) != fact and not may_change(key, old, new):
-            yield f"{key} was `{fact}`, and is " + (
-                f"`{new[key]}`" if key in new else "gone"
-            )
+            yield f"{key} was `{fact}`, and is " + (f"`{new[key]}`" if key in new else "gone")
     for key in sorted(new.keys() - old.keys()):
         if objection := objection_to_adding(key, new[key], old):
             yield f"{key} is new, but {objection}"

@@ -188,9 +188,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--rounds", type=int, default=5, help="default: %(default)s")
     parser.add_argument("--build", type=Path, default=Path("build"), help="its folder")
     parser.add_argument(
-        "--list-peers",
-        action="store_true",
-        help="only name the peers that the selection needs",
+        "--list-peers", action="store_true", help="only name the peers that the selection needs"
     )
     arguments = parser.parse_args()
     if not 1 <= arguments.rounds <= MAX_ROUNDS:
@@ -216,9 +214,7 @@ def main() -> int:
         print(*sorted({each.peer for each in wanted}), sep="\n")
         return 0
 
-    print(
-        f"The host device on {len(CORES)} cores: medians of {arguments.rounds} rounds"
-    )
+    print(f"The host device on {len(CORES)} cores: medians of {arguments.rounds} rounds")
     for peer in sorted({each.peer for each in wanted if not each.is_installed()}):
         print(f"Left out, as it is not installed: {peer}")
     tally: Counter[str] = Counter()

@@ -12,12 +12,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import IO
 
-CACHE_VARIABLES = (
-    "GPURT_CACHE_DIR",
-    "POCL_CACHE_DIR",
-    "STARPU_HOME",
-    "WARP_CACHE_PATH",
-)
+CACHE_VARIABLES = ("GPURT_CACHE_DIR", "POCL_CACHE_DIR", "STARPU_HOME", "WARP_CACHE_PATH")
 PACKAGES = Path(__file__).resolve().parents[2] / "build/python-packages"
 CORES = sorted(os.sched_getaffinity(0))
 
@@ -73,11 +68,7 @@ def all_contenders(build: Path) -> list[Contender]:
         Contender("starpu default", "starpu", {"StarPU"}, starpu, on_the_cpu),
         # Its idle workers spin, and so slow the thread that submits.
         Contender(
-            "starpu, 1 worker",
-            "starpu",
-            {"StarPU"},
-            starpu,
-            on_the_cpu | {"STARPU_NCPU": "1"},
+            "starpu, 1 worker", "starpu", {"StarPU"}, starpu, on_the_cpu | {"STARPU_NCPU": "1"}
         ),
         Contender("warp recorded", "warp", {"Warp"}, warp),
         Contender("openmp", "openmp", {"OpenMP"}, [programs / "peer_openmp"]),
@@ -101,9 +92,7 @@ class Failure(Exception):
 class Worker:
     """A contender's process. It is stopped except when asked, so its threads cannot spin."""
 
-    def __init__(
-        self, process: "subprocess.Popen[bytes]", log: IO[str], started: float
-    ) -> None:
+    def __init__(self, process: "subprocess.Popen[bytes]", log: IO[str], started: float) -> None:
         self.process, self.log = process, log
         while self.read_line() != b"ready\n":
             pass

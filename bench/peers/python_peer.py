@@ -38,7 +38,5 @@ def serve(prepare: Callable[[Job], None], launch: Callable[[int], None]) -> int:
         already_done,
         already_done,
     )
-    peer = (ctypes.c_void_p * len(calls))(
-        *(ctypes.cast(call, ctypes.c_void_p) for call in calls)
-    )
+    peer = (ctypes.c_void_p * len(calls))(*(ctypes.cast(call, ctypes.c_void_p) for call in calls))
     return int(ctypes.CDLL(library).peer_serve(peer, workload.encode()))

@@ -17,9 +17,7 @@ from ._buffer import Buffer
 from ._declared import Declared
 from ._refusal import Access
 
-Packed: TypeAlias = (
-    "tuple[int, tuple[_native.Resource, int, int] | None] | bytes | None"
-)
+Packed: TypeAlias = "tuple[int, tuple[_native.Resource, int, int] | None] | bytes | None"
 
 # No parameter has a size of 0, so the library refuses the work that is given this.
 UNFIT = b""
@@ -93,11 +91,7 @@ class Param:
     _declared: Declared | None = field(default=None, repr=False, compare=False)
 
     def __str__(self) -> str:
-        noun = (
-            "struct or opaque value"
-            if self.kind is ParamKind.BYTES
-            else self.kind.name.lower()
-        )
+        noun = "struct or opaque value" if self.kind is ParamKind.BYTES else self.kind.name.lower()
         return f"{'an' if self.size == 8 else 'a'} {self.size}-byte {noun}"
 
 
@@ -241,9 +235,7 @@ def pack_arguments(
     try:
         for index, value in enumerate(values, first):
             packed.append(
-                _pack(value, params[index])
-                if index < len(params)
-                else pack_buffer(value)
+                _pack(value, params[index]) if index < len(params) else pack_buffer(value)
             )
     except (TypeError, OverflowError, ValueError) as error:
         error.args = (f"argument {first + len(packed)} of `{name}`: {error}",)

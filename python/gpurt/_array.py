@@ -24,16 +24,10 @@ Shape: TypeAlias = SupportsIndex | Sequence[SupportsIndex]
 
 
 def _lay_out(shape: Shape, dtype: DTypeLike) -> tuple[tuple[int, ...], np.dtype[Any]]:
-    extents = tuple(
-        map(operator.index, shape if isinstance(shape, Sequence) else (shape,))
-    )
+    extents = tuple(map(operator.index, shape if isinstance(shape, Sequence) else (shape,)))
     if any(extent < 0 for extent in extents):
-        raise InvalidArgumentError(
-            f"the shape is {extents}, but no extent can be negative"
-        )
-    element = np.empty(
-        0, dtype
-    )  # As NumPy would store it: a subarray adds to the shape.
+        raise InvalidArgumentError(f"the shape is {extents}, but no extent can be negative")
+    element = np.empty(0, dtype)  # As NumPy would store it: a subarray adds to the shape.
     return extents + element.shape[1:], _host.device_dtype(element.dtype)
 
 
@@ -46,13 +40,9 @@ def _as_numpy(data: object, dtype: DTypeLike | None = None) -> NDArray[Any]:
 class Array(Buffer):
     """A buffer's bytes as elements of `dtype`, in C order. By default, in one dimension."""
 
-    def __init__(
-        self, buffer: Buffer, dtype: DTypeLike, shape: Shape | None = None
-    ) -> None:
+    def __init__(self, buffer: Buffer, dtype: DTypeLike, shape: Shape | None = None) -> None:
         if not isinstance(buffer, Buffer):
-            raise TypeError(
-                "Array gives a Buffer a type: to copy data in, use gpurt.array"
-            )
+            raise TypeError("Array gives a Buffer a type: to copy data in, use gpurt.array")
         if shape is None:
             shape = buffer.nbytes // max(np.dtype(dtype).itemsize, 1)
         self.shape, self.dtype = _lay_out(shape, dtype)
@@ -86,26 +76,16 @@ class Array(Buffer):
     def __getitem__(self, rows: SupportsIndex | builtins.slice) -> Array:
         """A row, or a run of rows, over the same bytes."""
         if not isinstance(rows, builtins.slice | SupportsIndex):
-            raise TypeError(
-                "a gpurt.Array is indexed by its first axis alone: use .numpy()"
-            )
+            raise TypeError("a gpurt.Array is indexed by its first axis alone: use .numpy()")
         chosen = range(len(self))[rows]
         if isinstance(chosen, int):
             first, count, shape = chosen, 1, self.shape[1:]
         elif chosen.step == 1:
-            first, count, shape = (
-                chosen.start,
-                len(chosen),
-                (len(chosen), *self.shape[1:]),
-            )
+            first, count, shape = (chosen.start, len(chosen), (len(chosen), *self.shape[1:]))
         else:
-            raise IndexError(
-                "a slice of a gpurt.Array is contiguous, so its step must be 1"
-            )
+            raise IndexError("a slice of a gpurt.Array is contiguous, so its step must be 1")
         row_bytes = math.prod(self.shape[1:]) * self.dtype.itemsize
-        return Array(
-            self.slice(first * row_bytes, count * row_bytes), self.dtype, shape
-        )
+        return Array(self.slice(first * row_bytes, count * row_bytes), self.dtype, shape)
 
     def __repr__(self) -> str:
         return f"<gpurt.Array {self.shape} of {self.dtype} on device {self.device}>"
@@ -115,10 +95,7 @@ class Array(Buffer):
 
     def _check_source(self, source: Buffer) -> None:
         super()._check_source(source)
-        if isinstance(source, Array) and (source.shape, source.dtype) != (
-            self.shape,
-            self.dtype,
-        ):
+        if isinstance(source, Array) and (source.shape, source.dtype) != (self.shape, self.dtype):
             raise InvalidArgumentError(
                 f"cannot copy {source!r} to {self!r}: use write to cast its values, "
                 "or .slice(0) for its bytes"
@@ -126,17 +103,13 @@ class Array(Buffer):
 
     # ---- NumPy
 
-    def write(
-        self, data: ArrayLike | _host.Bytes, *, stream: Stream | None = None
-    ) -> Error | None:
+    def write(self, data: ArrayLike | _host.Bytes, *, stream: Stream | None = None) -> Error | None:
         """Assigns values of the same shape. They are cast, but only within their kind."""
 
         def write(on: _native.Resource) -> Error | None:
             values = self._cast(data)
             if values.shape != self.shape:
-                raise InvalidArgumentError(
-                    f"cannot write {values.shape} values to {self!r}"
-                )
+                raise InvalidArgumentError(f"cannot write {values.shape} values to {self!r}")
             return _native.buffer_write(on, self._range, _host.readable(values))
 
         return self._overwrite("write", stream, write)
@@ -149,9 +122,7 @@ class Array(Buffer):
         def fill(on: _native.Resource) -> Error | None:
             value = self._cast(pattern)
             if value.shape != ():
-                raise InvalidArgumentError(
-                    f"fill takes one value, not {value.shape}: use write"
-                )
+                raise InvalidArgumentError(f"fill takes one value, not {value.shape}: use write")
             return _native.buffer_fill(on, self._range, _host.readable(value))
 
         return self._overwrite("fill", stream, fill)
@@ -163,13 +134,9 @@ class Array(Buffer):
         self.read_into(values, stream=stream)
         return values
 
-    def __array__(
-        self, dtype: DTypeLike | None = None, copy: bool | None = None
-    ) -> NDArray[Any]:
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
         if copy is False:
-            raise ValueError(
-                "this would be a copy: np.from_dlpack shares the memory, where it can"
-            )
+            raise ValueError("this would be a copy: np.from_dlpack shares the memory, where it can")
         return np.asarray(self.numpy(), dtype)
 
     def _cast(self, data: object) -> NDArray[Any]:
@@ -204,45 +171,27 @@ class Array(Buffer):
         device = home if dl_device is None else (dl_device[0], dl_device[1])
         is_versioned = max_version is not None and max_version[0] >= 1
         _dlpack.check_stream(device, stream)
-        is_reachable = device == home or (home[0], device) == (
-            _dlpack.CUDA_HOST,
-            (_dlpack.CPU, 0),
-        )
+        is_reachable = device == home or (home[0], device) == (_dlpack.CUDA_HOST, (_dlpack.CPU, 0))
         if not is_reachable and copy is False:
-            raise BufferError(
-                f"the array is on DLPack's device {home}, so {device} needs a copy"
-            )
+            raise BufferError(f"the array is on DLPack's device {home}, so {device} needs a copy")
         is_copied = bool(copy) or not is_reachable
         if is_copied and device == (_dlpack.CPU, 0):
             return _dlpack.export_host_copy(self.numpy(), is_versioned)
         source = self._copy_to(device) if is_copied else self
         if source.readonly and not is_versioned:
-            raise BufferError(
-                "the array is read-only, which DLPack can say only from version 1.0"
-            )
+            raise BufferError("the array is read-only, which DLPack can say only from version 1.0")
         _dlpack.hand_over(source, stream)
         lease, address = _native.lease(source._range), source.address
         return _native.dlpack_export(
-            lease,
-            address,
-            device,
-            code,
-            self.shape,
-            is_versioned,
-            source.readonly,
-            is_copied,
+            lease, address, device, code, self.shape, is_versioned, source.readonly, is_copied
         )
 
     def _copy_to(self, device: tuple[int, int]) -> Array:
         index = _dlpack.find_device(self.client, device, self.device)
         if index is None:
-            raise BufferError(
-                f"the array's client does not have DLPack's device {device}"
-            )
+            raise BufferError(f"the array's client does not have DLPack's device {device}")
         stream = Stream.default(self.client, index)
-        copy = empty(
-            self.shape, self.dtype, pinned=device[0] == _dlpack.CUDA_HOST, stream=stream
-        )
+        copy = empty(self.shape, self.dtype, pinned=device[0] == _dlpack.CUDA_HOST, stream=stream)
         copy.copy_from(self, stream=stream)
         return copy
 
@@ -258,9 +207,7 @@ def empty(
     """An array on the stream's device that nothing has written."""
     extents, element = _lay_out(shape, dtype)
     nbytes = math.prod(extents) * element.itemsize
-    return Array(
-        Buffer(nbytes, pinned=pinned, label=label, stream=stream), element, extents
-    )
+    return Array(Buffer(nbytes, pinned=pinned, label=label, stream=stream), element, extents)
 
 
 def array(
@@ -273,9 +220,7 @@ def array(
 ) -> Array:
     """A copy of `np.asarray(data, dtype)` on the stream's device, in C order and its byte order."""
     values = _as_numpy(data, dtype)
-    result = empty(
-        values.shape, values.dtype, pinned=pinned, label=label, stream=stream
-    )
+    result = empty(values.shape, values.dtype, pinned=pinned, label=label, stream=stream)
     result.write(values, stream=stream)
     return result
 
@@ -292,16 +237,12 @@ def from_dlpack(
     Such a copy is read-only unless `copy` is True, since writes to it would not reach `tensor`.
     """
     if not hasattr(tensor, "__dlpack__"):
-        raise TypeError(
-            f"{type(tensor).__name__} has no __dlpack__: to copy it, use gpurt.array"
-        )
+        raise TypeError(f"{type(tensor).__name__} has no __dlpack__: to copy it, use gpurt.array")
     stream = choose_stream(stream)
     kind, ordinal = tensor.__dlpack_device__()
     device = _dlpack.find_device(stream.client, (kind, ordinal), stream.device)
     if device is None and kind != _dlpack.CPU:
-        raise BufferError(
-            f"{stream.client!r} does not have DLPack's device {(int(kind), ordinal)}"
-        )
+        raise BufferError(f"{stream.client!r} does not have DLPack's device {(int(kind), ordinal)}")
     if device is not None and device != stream.device:
         stream = Stream.default(stream.client, device)
     native = (stream.native or _dlpack.LEGACY_STREAM) if kind == _dlpack.CUDA else None
@@ -309,11 +250,7 @@ def from_dlpack(
     if device is None or not taken.is_contiguous:
         return _copy_from_host(taken, copy, stream)
     shared = Buffer.wrap(
-        taken.address,
-        taken.nbytes,
-        owner=taken.owner,
-        readonly=taken.readonly,
-        stream=stream,
+        taken.address, taken.nbytes, owner=taken.owner, readonly=taken.readonly, stream=stream
     )
     shared.pinned = kind == _dlpack.CUDA_HOST
     result = Array(shared, taken.dtype, taken.shape)
@@ -327,13 +264,9 @@ def from_dlpack(
 
 def _copy_from_host(tensor: _dlpack.Tensor, copy: bool | None, stream: Stream) -> Array:
     if not tensor.is_contiguous and (copy is False or tensor.device[0] == _dlpack.CUDA):
-        raise BufferError(
-            "the tensor is not contiguous in C order: make it so before sharing it"
-        )
+        raise BufferError("the tensor is not contiguous in C order: make it so before sharing it")
     if copy is False:
-        raise BufferError(
-            f"{stream.client!r} has no host device, so host memory needs a copy"
-        )
+        raise BufferError(f"{stream.client!r} has no host device, so host memory needs a copy")
     result = array(tensor.view_on_host(), stream=stream)
     result.readonly = not copy
     return result

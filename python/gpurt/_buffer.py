@@ -31,9 +31,7 @@ if TYPE_CHECKING:
     from typing_extensions import Self
 
 
-def _failure_of(
-    message: str, cause: int, untouched: int, offset: int, size: int
-) -> Failure:
+def _failure_of(message: str, cause: int, untouched: int, offset: int, size: int) -> Failure:
     return dataclasses.replace(
         parse_failure(message),
         cause=Status(cause),
@@ -91,9 +89,7 @@ class Buffer(Owner):
         offset = operator.index(offset)
         nbytes = self.nbytes - offset if nbytes is None else operator.index(nbytes)
         if not 0 <= offset <= offset + nbytes <= self.nbytes:
-            raise IndexError(
-                f"bytes {offset}..{offset + nbytes} of a buffer of {self.nbytes}"
-            )
+            raise IndexError(f"bytes {offset}..{offset + nbytes} of a buffer of {self.nbytes}")
         return Buffer.__new__(Buffer)._share(self, offset, nbytes)
 
     def set_label(self, label: str | None) -> None:
@@ -114,24 +110,16 @@ class Buffer(Owner):
     def write(self, data: _host.Bytes, *, stream: Stream | None = None) -> Error | None:
         """Puts the bytes of `data`, in C order, at the start. `data` may be reused on return."""
         return self._overwrite(
-            "write",
-            stream,
-            lambda on: _native.buffer_write(on, self._range, _host.readable(data)),
+            "write", stream, lambda on: _native.buffer_write(on, self._range, _host.readable(data))
         )
 
-    def fill(
-        self, pattern: _host.Bytes, *, stream: Stream | None = None
-    ) -> Error | None:
+    def fill(self, pattern: _host.Bytes, *, stream: Stream | None = None) -> Error | None:
         """Repeats a pattern of 1, 2, 4 or 8 bytes."""
         return self._overwrite(
-            "fill",
-            stream,
-            lambda on: _native.buffer_fill(on, self._range, _host.readable(pattern)),
+            "fill", stream, lambda on: _native.buffer_fill(on, self._range, _host.readable(pattern))
         )
 
-    def copy_from(
-        self, source: Buffer, *, stream: Stream | None = None
-    ) -> Error | None:
+    def copy_from(self, source: Buffer, *, stream: Stream | None = None) -> Error | None:
         """The sizes must be equal, and of two arrays the shapes and dtypes too.
 
         The two may overlap, or lie on different devices.
@@ -212,9 +200,7 @@ class Buffer(Owner):
     def taint(self, reason: str, *, stream: Stream | None = None) -> None:
         """Marks the bytes with a failure of the application's own."""
         on = self._enter(stream)
-        raise_if_mistake(
-            _native.taint(on, self._range, as_c_text(str(reason)).decode())
-        )
+        raise_if_mistake(_native.taint(on, self._range, as_c_text(str(reason)).decode()))
 
     def untaint(
         self, failure_id: int, *, force: bool = False, stream: Stream | None = None
@@ -237,12 +223,7 @@ class Buffer(Owner):
     ) -> None:
         self._resource, self.nbytes = resource, operator.index(nbytes)
         self._range = (resource, 0, self.nbytes)
-        self.client, self.device, self.pinned, self.readonly = (
-            client,
-            device,
-            pinned,
-            readonly,
-        )
+        self.client, self.device, self.pinned, self.readonly = (client, device, pinned, readonly)
 
     def _share(self, whole: Buffer, offset: int, nbytes: int) -> Self:
         self._adopt(whole._resource, nbytes, whole.client, whole.device)
@@ -252,18 +233,14 @@ class Buffer(Owner):
 
     def _check_writable(self) -> None:
         if self.readonly:
-            raise InvalidArgumentError(
-                "the buffer is read-only, but would be written: use a copy"
-            )
+            raise InvalidArgumentError("the buffer is read-only, but would be written: use a copy")
 
     def _check_elements(self, pointer: Declared) -> None:
         """Bytes with no type suit any pointer."""
 
     def _check_source(self, source: Buffer) -> None:
         if not isinstance(source, Buffer):
-            raise TypeError(
-                f"copy_from takes a Buffer: use write for {type(source).__name__}"
-            )
+            raise TypeError(f"copy_from takes a Buffer: use write for {type(source).__name__}")
 
     def _check_storage(self) -> None:
         """Before making room for a copy: what the device had no memory for, the host may not."""
@@ -275,18 +252,13 @@ class Buffer(Owner):
         return stream._resource
 
     def _overwrite(
-        self,
-        name: str,
-        stream: Stream | None,
-        queue: Callable[[_native.Resource], Error | None],
+        self, name: str, stream: Stream | None, queue: Callable[[_native.Resource], Error | None]
     ) -> Error | None:
         try:
             self._check_writable()
             outcome = queue(self._enter(stream))
         except Exception as error:
-            refuse_uses(
-                name, Status.INVALID_ARGUMENT, error, [(Access.OUT, self)], stream
-            )
+            refuse_uses(name, Status.INVALID_ARGUMENT, error, [(Access.OUT, self)], stream)
             raise
         return raise_if_mistake(outcome)
 
@@ -298,9 +270,7 @@ class Buffer(Owner):
         # Unlike a sync, this wait has a timeout, so a short one needs no polling.
         soon = time.monotonic() + SHORT_WAIT_SECONDS
         if deadline > soon:
-            wait_ahead(
-                lambda: self._wait_until(soon), lambda: self._wait_until(deadline)
-            )
+            wait_ahead(lambda: self._wait_until(soon), lambda: self._wait_until(deadline))
 
     def _add_details(self, error: TaintedError) -> None:
         """Another thread may have overwritten or closed the bytes since the error."""

@@ -92,12 +92,8 @@ class Client(Owner):
         )
         indices = range(_native.device_count(self._resource))
         self.devices = tuple(self._describe(device) for device in indices)
-        self._default_streams = [
-            _native.default_stream(self._resource, i) for i in indices
-        ]
-        self._streams: weakref.WeakValueDictionary[int, Owner] = (
-            weakref.WeakValueDictionary()
-        )
+        self._default_streams = [_native.default_stream(self._resource, i) for i in indices]
+        self._streams: weakref.WeakValueDictionary[int, Owner] = weakref.WeakValueDictionary()
         self._on_failure = on_failure
         clients[number] = self
 
@@ -152,9 +148,7 @@ class Client(Owner):
 
     def _is_idle(self) -> bool:
         made = [ref() for ref in self._streams.valuerefs()]
-        streams = self._default_streams + [
-            owner._resource for owner in made if owner is not None
-        ]
+        streams = self._default_streams + [owner._resource for owner in made if owner is not None]
         return all(map(_is_over, streams))
 
 

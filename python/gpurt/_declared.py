@@ -168,7 +168,5 @@ def read_declared(
     if symbol.startswith("_Z"):
         found = _from_symbol(symbol)
     else:
-        found = _from_source(
-            symbol, source.decode("latin-1"), b" ".join(options).decode("latin-1")
-        )
+        found = _from_source(symbol, source.decode("latin-1"), b" ".join(options).decode("latin-1"))
     return found if len(found) == count else (None,) * count

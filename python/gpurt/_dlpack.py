@@ -21,11 +21,7 @@ if TYPE_CHECKING:
 
 _UPSTREAM = _native.dlpack_constants()
 VERSION = (_UPSTREAM["DLPACK_MAJOR_VERSION"], _UPSTREAM["DLPACK_MINOR_VERSION"])
-CPU, CUDA, CUDA_HOST = (
-    _UPSTREAM["kDLCPU"],
-    _UPSTREAM["kDLCUDA"],
-    _UPSTREAM["kDLCUDAHost"],
-)
+CPU, CUDA, CUDA_HOST = (_UPSTREAM["kDLCPU"], _UPSTREAM["kDLCUDA"], _UPSTREAM["kDLCUDAHost"])
 
 # The array API's numbers for CUDA streams that have no handle.
 NO_SYNC, LEGACY_STREAM, PER_THREAD_STREAM = -1, 1, 2
@@ -64,9 +60,7 @@ def code_of(dtype: np.dtype[Any]) -> tuple[int, int, int]:
     fields = dtype.names or ()
     code = _TYPES.get(fields[0] if len(fields) == 1 else dtype.name)
     if code is None or code[1] != 8 * dtype.itemsize:
-        raise BufferError(
-            f"DLPack has no type for {dtype}: export a view of another dtype"
-        )
+        raise BufferError(f"DLPack has no type for {dtype}: export a view of another dtype")
     return code
 
 
@@ -94,9 +88,7 @@ def check_stream(device: tuple[int, int], stream: int | None) -> None:
     if device[0] == CPU:
         raise ValueError(f"`stream` is {stream!r}, but host memory takes None")
     if operator.index(stream) < LEGACY_STREAM:
-        raise ValueError(
-            f"`stream` is {stream}, but must be a CUstream, 1 (legacy), 2, -1 or None"
-        )
+        raise ValueError(f"`stream` is {stream}, but must be a CUstream, 1 (legacy), 2, -1 or None")
 
 
 def _order_on_gpu(buffer: Buffer, stream: int | None) -> None:
@@ -152,9 +144,7 @@ class Tensor:
             capsule = producer.__dlpack__(max_version=VERSION, **where)
         except TypeError:
             capsule = producer.__dlpack__(**where)
-        owner, (address, device, code, shape, strides, readonly) = (
-            _native.dlpack_import(capsule)
-        )
+        owner, (address, device, code, shape, strides, readonly) = _native.dlpack_import(capsule)
         return Tensor(owner, address, device, _dtype_of(code), shape, strides, readonly)
 
     @property
@@ -167,9 +157,7 @@ class Tensor:
             return True
         return all(
             extent == 1 or stride == math.prod(self.shape[axis + 1 :])
-            for axis, (extent, stride) in enumerate(
-                zip(self.shape, self.strides, strict=True)
-            )
+            for axis, (extent, stride) in enumerate(zip(self.shape, self.strides, strict=True))
         )
 
     @property
@@ -186,7 +174,5 @@ class Tensor:
 
     def view_on_host(self) -> NDArray[Any]:
         return (
-            np.asarray(self).view(self.dtype)
-            if self.nbytes
-            else np.empty(self.shape, self.dtype)
+            np.asarray(self).view(self.dtype) if self.nbytes else np.empty(self.shape, self.dtype)
         )

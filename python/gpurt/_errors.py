@@ -172,9 +172,7 @@ class InternalError(Error):
     status = Status.INTERNAL
 
 
-_CLASSES: dict[int, type[Error]] = {
-    kind.status: kind for kind in Error.__subclasses__()
-}
+_CLASSES: dict[int, type[Error]] = {kind.status: kind for kind in Error.__subclasses__()}
 _MISTAKES = (InvalidArgumentError, InvalidHandleError, InvalidStateError)
 
 

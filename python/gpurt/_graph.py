@@ -8,14 +8,7 @@ from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from . import _native
-from ._arguments import (
-    NO_BUFFER,
-    NOT_COMPILED,
-    Packed,
-    Signature,
-    pack_arguments,
-    pack_for_refusal,
-)
+from ._arguments import NO_BUFFER, NOT_COMPILED, Packed, Signature, pack_arguments, pack_for_refusal
 from ._client import Client
 from ._errors import Error, InvalidStateError, raise_if_mistake
 from ._owner import Owner
@@ -65,9 +58,7 @@ class Graph(Owner):
 
     @property
     def closed(self) -> bool:
-        return self._capturing is None and (
-            self._recorded is None or self._recorded.closed
-        )
+        return self._capturing is None and (self._recorded is None or self._recorded.closed)
 
     def close(self) -> None:
         if not self.closed:
@@ -76,13 +67,9 @@ class Graph(Owner):
     def last_node(self, stream: Stream | None = None) -> Node:
         """During the capture: the call last recorded on its stream, or on one that has joined."""
         if self._capturing is None:
-            raise InvalidStateError(
-                "the capture has ended: take nodes within its `with` block"
-            )
+            raise InvalidStateError("the capture has ended: take nodes within its `with` block")
         stream = self._capturing if stream is None else choose_stream(stream)
-        return Node(
-            self, _native.capture_last_node(stream._resource), stream._signature
-        )
+        return Node(self, _native.capture_last_node(stream._resource), stream._signature)
 
     def launch(self, stream: Stream | None = None) -> Error | None:
         """Replays it. Returns or raises like a kernel's launch, for the first call that fails."""
@@ -99,11 +86,7 @@ class Graph(Owner):
 
     def _finished(self) -> _native.Resource:
         if self._recorded is None:
-            state = (
-                "has not ended"
-                if self._capturing is not None
-                else "ended in an exception"
-            )
+            state = "has not ended" if self._capturing is not None else "ended in an exception"
             raise InvalidStateError(f"there is no graph: its capture {state}")
         return self._recorded
 
@@ -121,9 +104,7 @@ class Node:
         """Replaces arguments from `first` on. A launch's `indirect` buffers follow its own."""
         graph, first = self._graph._finished(), operator.index(first)
         try:
-            outcome = _native.graph_set_args(
-                graph, self._number, first, self._pack(args, first)
-            )
+            outcome = _native.graph_set_args(graph, self._number, first, self._pack(args, first))
         except Exception:
             if not graph.closed and first >= 0:
                 self._set_what_fits(graph, args, first)
@@ -147,14 +128,10 @@ class Node:
             return pack_arguments("set_args", args, (), first)
         return pack_arguments(self._signature.name, args, self._signature.params, first)
 
-    def _set_what_fits(
-        self, graph: _native.Resource, args: Sequence[Argument], first: int
-    ) -> None:
+    def _set_what_fits(self, graph: _native.Resource, args: Sequence[Argument], first: int) -> None:
         """A replay with an old argument must not pass for one with the new."""
         for index, value in enumerate(args, first):
             try:
-                _native.graph_set_args(
-                    graph, self._number, index, self._pack([value], index)
-                )
+                _native.graph_set_args(graph, self._number, index, self._pack([value], index))
             except (TypeError, ValueError, OverflowError, Error):
                 _native.graph_set_args(graph, self._number, index, (NO_BUFFER,))

@@ -35,11 +35,7 @@ def _view(data: Bytes) -> memoryview:
     if isinstance(data, np.ndarray | np.generic):
         _refuse_objects(data.dtype.hasobject)
         # As void, since the buffer protocol has no format for dates or for added types.
-        return (
-            np.asarray(data).view(f"V{data.itemsize}").data
-            if data.nbytes
-            else memoryview(b"")
-        )
+        return np.asarray(data).view(f"V{data.itemsize}").data if data.nbytes else memoryview(b"")
     view = memoryview(data)
     _refuse_objects("O" in _FIELD_NAME.sub("", view.format))
     return view

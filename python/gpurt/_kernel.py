@@ -50,10 +50,7 @@ class KernelInfo:
 
 
 def _choose_shape(
-    threads: Extent | None,
-    grid: Extent | Buffer | None,
-    block: Extent | None,
-    most: int,
+    threads: Extent | None, grid: Extent | Buffer | None, block: Extent | None, most: int
 ) -> tuple[Dim3 | None, Dim3]:
     """The grid, unless a buffer holds it, and the block."""
     if threads is not None and grid is None:
@@ -62,9 +59,7 @@ def _choose_shape(
         return cover(wanted, sides), sides
     if threads is not None or grid is None or block is None:
         raise TypeError("a launch takes either `threads`, or `grid` and `block`")
-    return None if isinstance(grid, Buffer) else as_dim3("grid", grid), as_dim3(
-        "block", block
-    )
+    return None if isinstance(grid, Buffer) else as_dim3("grid", grid), as_dim3("block", block)
 
 
 class Kernel(Owner):
@@ -88,11 +83,7 @@ class Kernel(Owner):
             raise TypeError("the source is a path: use Kernel.from_file")
         if isinstance(options, str):
             raise TypeError(f"`options` is a list of strings: pass [{options!r}]")
-        text = (
-            source.encode(errors="surrogateescape")
-            if isinstance(source, str)
-            else source
-        )
+        text = source.encode(errors="surrogateescape") if isinstance(source, str) else source
         if b"\0" in text:
             raise InvalidArgumentError(
                 f"{file_name or 'the source'} has NUL bytes: if it is UTF-16, save it as UTF-8"
@@ -103,12 +94,7 @@ class Kernel(Owner):
         self._options = tuple(map(os.fsencode, options))
         self._signatures: dict[int, Signature] = {}
         self._resource = _native.kernel_create(
-            self.client._resource,
-            text,
-            name,
-            os.fsencode(file_name or ""),
-            self._options,
-            ptx,
+            self.client._resource, text, name, os.fsencode(file_name or ""), self._options, ptx
         )
 
     @classmethod
@@ -145,9 +131,7 @@ class Kernel(Owner):
     def variable(self, name: str, device: int = 0) -> Buffer:
         """A `__constant__` or `__device__` variable. Launches name it as `indirect`."""
         buffer = Buffer.__new__(Buffer)
-        buffer._adopt(
-            *_native.kernel_variable(self._resource, device, name), self.client, device
-        )
+        buffer._adopt(*_native.kernel_variable(self._resource, device, name), self.client, device)
         return buffer
 
     def launch(
@@ -167,9 +151,7 @@ class Kernel(Owner):
         raised instead. Either way its outputs are tainted, and reading them raises.
         """
         try:
-            indirect = (
-                (indirect,) if isinstance(indirect, (Buffer, Use)) else tuple(indirect)
-            )
+            indirect = (indirect,) if isinstance(indirect, (Buffer, Use)) else tuple(indirect)
             chosen = choose_stream(stream, self.client, self._choose_device(args))
             signature = self._find_signature(chosen.device)
             most = signature.max_block_threads
@@ -219,24 +201,14 @@ class Kernel(Owner):
         if device not in self._signatures:
             info = self.info(device)
             facts = [
-                _native.kernel_param(self._resource, device, i)
-                for i in range(info.param_count)
+                _native.kernel_param(self._resource, device, i) for i in range(info.param_count)
             ]
             types = read_declared(info.symbol, len(facts), self._source, self._options)
             params = tuple(
-                Param(
-                    size,
-                    ParamKind(kind),
-                    bool(loads),
-                    bool(stores),
-                    bool(escapes),
-                    declared,
-                )
+                Param(size, ParamKind(kind), bool(loads), bool(stores), bool(escapes), declared)
                 for (size, kind, loads, stores, escapes), declared in zip(facts, types)
             )
-            self._signatures[device] = Signature(
-                self.name, params, info.max_block_threads
-            )
+            self._signatures[device] = Signature(self.name, params, info.max_block_threads)
         return self._signatures[device]
 
     def _find_signature(self, device: int) -> Signature:

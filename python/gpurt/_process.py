@@ -13,11 +13,7 @@ _GRACE_SECONDS = 2.0
 
 
 def _are_idle() -> bool:
-    return all(
-        client._is_idle()
-        for ref in clients.valuerefs()
-        if (client := ref()) is not None
-    )
+    return all(client._is_idle() for ref in clients.valuerefs() if (client := ref()) is not None)
 
 
 def _exit() -> None:

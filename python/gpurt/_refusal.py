@@ -28,19 +28,13 @@ def as_c_text(text: str) -> bytes:
 
 
 def describe(error: BaseException) -> str:
-    return (
-        str(error) if isinstance(error, Error) else f"{type(error).__name__}: {error}"
-    )
+    return str(error) if isinstance(error, Error) else f"{type(error).__name__}: {error}"
 
 
 def _choose_open_stream(stream: object, buffer: Buffer) -> Stream:
     """The stream matters, as it may be capturing. But it may also be what was wrong."""
     for chosen in stream, current_stream():
-        if (
-            isinstance(chosen, Stream)
-            and chosen.client is buffer.client
-            and not chosen.closed
-        ):
+        if isinstance(chosen, Stream) and chosen.client is buffer.client and not chosen.closed:
             return chosen
     return Stream.default(buffer.client, buffer.device)
 
@@ -64,6 +58,4 @@ def refuse_uses(
         )
         chosen = _choose_open_stream(stream, any_buffer)
         chosen._signature = None
-        _native.refuse(
-            chosen._resource, as_c_text(name), cause, as_c_text(describe(error)), args
-        )
+        _native.refuse(chosen._resource, as_c_text(name), cause, as_c_text(describe(error)), args)

@@ -21,9 +21,7 @@ def as_dim3(what: str, extent: Extent) -> Dim3:
     except (TypeError, ValueError):
         sides = ()
     if not sides:
-        raise TypeError(
-            f"`{what}` is {extent!r}, but must be an int, or one to three of them"
-        )
+        raise TypeError(f"`{what}` is {extent!r}, but must be an int, or one to three of them")
     if min(x, y, z) < 0:
         raise OverflowError(f"`{what}` is {extent!r}, but cannot be negative")
     return x, y, z
@@ -42,8 +40,4 @@ def cover(threads: Dim3, block: Dim3) -> Dim3:
     """The grid that has at least so many threads. The library reports a block with a zero."""
     if 0 in threads or 0 in block:
         return 0, 1, 1
-    return (
-        -(-threads[0] // block[0]),
-        -(-threads[1] // block[1]),
-        -(-threads[2] // block[2]),
-    )
+    return (-(-threads[0] // block[0]), -(-threads[1] // block[1]), -(-threads[2] // block[2]))

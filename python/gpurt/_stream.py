@@ -16,9 +16,7 @@ from ._waiting import wait_ahead
 if TYPE_CHECKING:
     from ._arguments import Signature
 
-_current: contextvars.ContextVar[Stream | None] = contextvars.ContextVar(
-    "stream", default=None
-)
+_current: contextvars.ContextVar[Stream | None] = contextvars.ContextVar("stream", default=None)
 
 
 def choose_client(client: Client | None) -> Client:
@@ -34,9 +32,7 @@ def current_stream() -> Stream | None:
     return _current.get()
 
 
-def choose_stream(
-    stream: Stream | None, client: Client | None = None, device: int = 0
-) -> Stream:
+def choose_stream(stream: Stream | None, client: Client | None = None, device: int = 0) -> Stream:
     """`stream`, else the current one if it is the client's, else the device's default."""
     if isinstance(stream, Stream):
         return stream
@@ -64,31 +60,23 @@ class Stream(Owner):
     _signature: Signature | None = None
     _is_capturing = False
 
-    def __init__(
-        self, client: Client | None = None, device: int = 0, priority: int = 0
-    ) -> None:
+    def __init__(self, client: Client | None = None, device: int = 0, priority: int = 0) -> None:
         client = choose_client(client)
-        self._adopt(
-            client, device, *_native.stream_create(client._resource, device, priority)
-        )
+        self._adopt(client, device, *_native.stream_create(client._resource, device, priority))
         client._streams[id(self)] = self
 
     @classmethod
     def default(cls, client: Client | None = None, device: int = 0) -> Stream:
         """The device's own stream, which all threads share. Closing it does nothing."""
         client, self = choose_client(client), cls.__new__(cls)
-        self._adopt(
-            client, device, client._default_streams[client._check_device(device)], 0
-        )
+        self._adopt(client, device, client._default_streams[client._check_device(device)], 0)
         return self
 
     @classmethod
     def wrap(cls, native: int, client: Client | None = None, device: int = 0) -> Stream:
         """A stream on someone else's `CUstream`, which must outlive it. 0 is the legacy stream."""
         client, self = choose_client(client), cls.__new__(cls)
-        self._adopt(
-            client, device, *_native.stream_wrap(client._resource, device, native)
-        )
+        self._adopt(client, device, *_native.stream_wrap(client._resource, device, native))
         client._streams[id(self)] = self
         return self
 
@@ -126,9 +114,7 @@ class Stream(Owner):
         elif isinstance(other, Stream):
             _native.stream_wait_stream(self._resource, other._resource)
         else:
-            raise TypeError(
-                f"a stream waits for a Stream or an Event, not for {other!r}"
-            )
+            raise TypeError(f"a stream waits for a Stream or an Event, not for {other!r}")
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Stream) and self._resource is other._resource
@@ -158,9 +144,7 @@ class Event(Owner):
         self._resource = _native.event_create(self.client._resource, timing)
 
     def record(self, stream: Stream | None = None) -> None:
-        _native.event_record(
-            self._resource, choose_stream(stream, self.client)._resource
-        )
+        _native.event_record(self._resource, choose_stream(stream, self.client)._resource)
 
     def query(self) -> bool:
         """Whether the work before it has finished."""

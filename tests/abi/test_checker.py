@@ -66,9 +66,7 @@ def judge(record, old="", new="", flags=(), options=("--record",)):
         build = "cc -g -shared -fPIC sample.c -o lib.so -Wl,--version-script=sample.map,-h,lib.so.1"
         subprocess.run([*build.split(), *flags], cwd=folder, check=True)
         command = [sys.executable, CHECKER, *options, "lib.so", "sample.h", kept]
-        done = subprocess.run(
-            command, cwd=folder, capture_output=True, text=True, check=False
-        )
+        done = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=False)
         return done.returncode, done.stderr, kept.read_text() if kept.exists() else None
 
 

@@ -18,9 +18,7 @@ def text_of(*paths):
 
 def files_in(*folders):
     paths = (path for folder in folders for path in (ROOT / folder).rglob("*"))
-    return [
-        path for path in paths if path.is_file() and "__pycache__" not in path.parts
-    ]
+    return [path for path in paths if path.is_file() and "__pycache__" not in path.parts]
 
 
 def calls_in(header):
@@ -30,9 +28,7 @@ def calls_in(header):
     )
     made = re.findall(r"^GPURT_DEFINE_ARG\((\w+)", header, re.MULTILINE)
     for name, parameters in declared + [(name, "value") for name in made]:
-        names = [
-            re.findall(r"\w+", parameter)[-1] for parameter in parameters.split(",")
-        ]
+        names = [re.findall(r"\w+", parameter)[-1] for parameter in parameters.split(",")]
         yield f"`{name}({'' if names == ['void'] else ', '.join(names)})`"
 
 
@@ -42,10 +38,7 @@ def prose_of(page):
 
 def anchors_of(page):
     headings = re.findall(r"^#+ (.*)", prose_of(page), re.MULTILINE)
-    return {
-        re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-")
-        for heading in headings
-    }
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
 
 
 class Manual(unittest.TestCase):
@@ -56,9 +49,7 @@ class Manual(unittest.TestCase):
 
     def test_the_reference_has_each_call_with_its_parameters(self):
         for header, page in REFERENCES.items():
-            self.assert_all_in(
-                calls_in(text_of(ROOT / "include" / header)), text_of(DOCS / page)
-            )
+            self.assert_all_in(calls_in(text_of(ROOT / "include" / header)), text_of(DOCS / page))
 
     def test_the_reference_has_each_status_and_sized_struct(self):
         for header, page in REFERENCES.items():
@@ -72,32 +63,22 @@ class Manual(unittest.TestCase):
 
     def test_each_name_in_the_manual_is_in_the_code(self):
         folders = "include src tools python cmake scripts tests bench examples"
-        code = text_of(
-            ROOT / "CMakeLists.txt", ROOT / "dev", *files_in(*folders.split())
-        )
-        self.assert_all_in(
-            re.findall(NAME, text_of(*PAGES)), set(re.findall(NAME, code))
-        )
+        code = text_of(ROOT / "CMakeLists.txt", ROOT / "dev", *files_in(*folders.split()))
+        self.assert_all_in(re.findall(NAME, text_of(*PAGES)), set(re.findall(NAME, code)))
 
     @unittest.skipUnless("GPURT_TEST_CUDA_INCLUDE_DIR" in os.environ, "no CUDA headers")
     def test_each_driver_call_in_the_table_is_in_cudas_headers(self):
         folder = Path(os.environ["GPURT_TEST_CUDA_INCLUDE_DIR"])
-        declared = set(
-            re.findall(r"\w+", text_of(folder / "cuda.h", folder / "nvrtc.h"))
-        )
+        declared = set(re.findall(r"\w+", text_of(folder / "cuda.h", folder / "nvrtc.h")))
         named = re.findall(r"`((?:cu|nvrtc)[A-Z]\w+)`", text_of(DOCS / "from-cuda.md"))
         self.assert_all_in(named, declared)
 
     def test_the_readme_lists_each_page(self):
-        self.assert_all_in(
-            (f"(docs/{page.name})" for page in PAGES[1:]), text_of(PAGES[0])
-        )
+        self.assert_all_in((f"(docs/{page.name})" for page in PAGES[1:]), text_of(PAGES[0]))
 
     def test_each_link_leads_somewhere(self):
         for page in PAGES:
-            for path, anchor in re.findall(
-                r"\]\((?!\w+:)([^)#]*)#?([^)]*)\)", prose_of(page)
-            ):
+            for path, anchor in re.findall(r"\]\((?!\w+:)([^)#]*)#?([^)]*)\)", prose_of(page)):
                 target = page.parent / path if path else page
                 with self.subTest(page=page.name, link=f"{path}#{anchor}"):
                     self.assertTrue(target.exists())

@@ -35,11 +35,7 @@ class Gate:
             self.view = view
         self.address = self.flag.address
         kernel("wait_until_open", self.flag.client).launch(
-            gpurt.In(self.flag),
-            threads=1,
-            indirect=outputs,
-            budget_ms=budget_ms,
-            stream=stream,
+            gpurt.In(self.flag), threads=1, indirect=outputs, budget_ms=budget_ms, stream=stream
         )
 
     def open(self):

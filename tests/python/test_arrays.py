@@ -44,9 +44,7 @@ def test_a_kernel_sees_c_order_and_its_own_byte_order(client):
     assert values(x)[0] == [0, 12, 24, 36]
 
 
-@pytest.mark.parametrize(
-    "data", [np.array([{}]), np.zeros(1, [("a", "i4"), ("b", "O")])]
-)
+@pytest.mark.parametrize("data", [np.array([{}]), np.zeros(1, [("a", "i4"), ("b", "O")])])
 def test_objects_are_refused_both_ways(host, data):
     with pytest.raises(TypeError, match="Python objects"):
         gpurt.array(data)
@@ -157,12 +155,7 @@ def test_rows_and_views_share_their_bytes(client):
 
 def test_what_lies_outside_is_refused(host):
     x = gpurt.array(TABLE)
-    for step in (
-        lambda: x[4],
-        lambda: x[::2],
-        lambda: x.slice(90, 7),
-        lambda: x.slice(-1),
-    ):
+    for step in (lambda: x[4], lambda: x[::2], lambda: x.slice(90, 7), lambda: x.slice(-1)):
         with pytest.raises(IndexError):
             step()
     with pytest.raises(ValueError, match="100 bytes, but the buffer has 96"):

@@ -31,9 +31,7 @@ class Legacy(Exporting):
         return self.source.__dlpack__(stream=stream)
 
 
-@pytest.mark.parametrize(
-    "dtype", ["?", "i1", "u2", "i4", "u8", "f2", "f4", "f8", "c8", "c16"]
-)
+@pytest.mark.parametrize("dtype", ["?", "i1", "u2", "i4", "u8", "f2", "f4", "f8", "c8", "c16"])
 @pytest.mark.parametrize("shape", [(), (0, 3), (2, 1, 3)], ids=str)
 def test_types_and_shapes_pass_both_ways(host, dtype, shape):
     given = np.asarray(np.arange(np.prod(shape)).reshape(shape) + 1, dtype)
@@ -87,10 +85,7 @@ def test_read_only_memory_stays_so(host):
 
 def test_a_copy_is_made_when_asked_for_and_is_read_only_when_not(client):
     table = np.arange(6, dtype=np.float32).reshape(2, 3)
-    asked, strided = (
-        gpurt.from_dlpack(table, copy=True),
-        gpurt.from_dlpack(table.T[::-1]),
-    )
+    asked, strided = (gpurt.from_dlpack(table, copy=True), gpurt.from_dlpack(table.T[::-1]))
     with pytest.raises(BufferError, match="not contiguous"):
         gpurt.from_dlpack(table.T, copy=False)
     table[:] = 0
@@ -165,10 +160,7 @@ def test_devices_are_cudas_own(double):
         assert gpurt.from_dlpack(np.ones(1)).device == 1
         pinned = floats(2, pinned=True)
         assert pinned.__dlpack_device__() == (CUDA_HOST, 0)
-        assert (
-            np.from_dlpack(pinned, device="cpu", copy=False).ctypes.data
-            == pinned.address
-        )
+        assert np.from_dlpack(pinned, device="cpu", copy=False).ctypes.data == pinned.address
         with pytest.raises(BufferError, match="does not have"):
             x.__dlpack__(dl_device=(CUDA, 0))
 

@@ -43,12 +43,7 @@ def test_each_status_has_an_exception_that_pickles():
 
 
 def test_the_read_names_the_root_cause_and_the_path(client):
-    first, second, third, other = (
-        floats(0, label="first"),
-        floats(0),
-        floats(0, 0),
-        floats(1),
-    )
+    first, second, third, other = (floats(0, label="first"), floats(0), floats(0, 0), floats(1))
     second.set_label("second")
     refusal = gpurt.Kernel("__global__ void bad() {\n oops; }", "bad").launch(
         Out(first), 2.5, threads=1
@@ -125,9 +120,7 @@ def test_a_fault_is_found_by_the_read(host):
 
 def test_what_depends_on_the_device_is_left_to_the_read(client):
     x = floats(1)
-    assert isinstance(
-        kernel("scale").launch(x, 2, 1, grid=1, block=2048), gpurt.LimitError
-    )
+    assert isinstance(kernel("scale").launch(x, 2, 1, grid=1, block=2048), gpurt.LimitError)
     assert failure_of(x).cause is Status.LIMIT
     assert failure_of(gpurt.empty(2**50, np.float32)).cause is Status.OUT_OF_MEMORY
 

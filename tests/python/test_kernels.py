@@ -11,25 +11,13 @@ from gpurt import In, Out
 from support import HERE, floats, kernel, run_script, values
 
 LINE = np.dtype([("sign", "i1"), ("slope", "f8"), ("offset", "u8")], align=True)
-GOOD = [
-    -128,
-    -300,
-    -(2**31),
-    2**32 - 1,
-    -(2**40),
-    0.5,
-    1e300,
-    True,
-    np.float16(2),
-    None,
-]
+GOOD = [-128, -300, -(2**31), 2**32 - 1, -(2**40), 0.5, 1e300, True, np.float16(2), None]
 
 
 def test_the_manuals_first_lines_print_what_it_says(tmp_path):
     page = (HERE.parents[1] / "docs/python.md").read_text()
     source, script = (
-        re.search(f"```{language}\n(.*?)```", page, re.DOTALL)[1]
-        for language in ("cuda", "python")
+        re.search(f"```{language}\n(.*?)```", page, re.DOTALL)[1] for language in ("cuda", "python")
     )
     (tmp_path / "scale.cu").write_text(source)
     assert len(script.splitlines()) == 5
@@ -38,9 +26,7 @@ def test_the_manuals_first_lines_print_what_it_says(tmp_path):
 
 def test_the_manuals_other_examples_run(double, tmp_path):
     page = (HERE.parents[1] / "docs/python.md").read_text()
-    (tmp_path / "scale.cu").write_text(
-        re.search("```cuda\n(.*?)```", page, re.DOTALL)[1]
-    )
+    (tmp_path / "scale.cu").write_text(re.search("```cuda\n(.*?)```", page, re.DOTALL)[1])
     script = "".join(re.findall("```python\n(.*?)```", page, re.DOTALL))
     printed = run_script(script + "print(x.numpy(), values)", cwd=tmp_path)
     assert printed.endswith("[0.   1.25 2.5  3.75] [2.5 2.5 2.5 2.5]\n")
@@ -83,9 +69,7 @@ def test_numbers_take_the_types_of_their_parameters(client):
     ],
     ids=lambda value: str(value)[:12],
 )
-def test_a_bad_argument_raises_and_taints_the_outputs(
-    host, index, value, error, message
-):
+def test_a_bad_argument_raises_and_taints_the_outputs(host, index, value, error, message):
     out = gpurt.array(np.zeros(10))
     args = [out, *GOOD]
     args[index] = value
@@ -145,9 +129,7 @@ def test_a_launch_with_something_closed_taints_its_output(client, victim):
     used = {"kernel": kernel("add"), "stream": gpurt.Stream(), "buffer": floats(1)}
     used[victim].close()
     with pytest.raises(gpurt.Error, match=f"the {victim} is closed"):
-        used["kernel"].launch(
-            total, used["buffer"], 1, 1, threads=1, stream=used["stream"]
-        )
+        used["kernel"].launch(total, used["buffer"], 1, 1, threads=1, stream=used["stream"])
     assert total.explain().reason == f"the {victim} is closed"
 
 
@@ -172,9 +154,7 @@ def test_a_struct_is_a_structured_scalar_or_any_bytes(client):
 
 def test_a_vector_is_a_numpy_array(host):
     out = floats(0)
-    kernel("dot").launch(
-        out, np.array([1, 2], "f4"), np.array([3, 4], ">f4"), threads=1
-    )
+    kernel("dot").launch(out, np.array([1, 2], "f4"), np.array([3, 4], ">f4"), threads=1)
     assert values(out) == [11]
     with pytest.raises(TypeError, match="16 bytes were given for an 8-byte"):
         kernel("dot").launch(out, np.ones(2), np.ones(2), threads=1)
@@ -227,9 +207,7 @@ def test_a_variable_is_a_buffer(client):
     assert values(out) == [4]
 
 
-def test_a_file_from_windows_finds_its_header_from_anywhere(
-    host, tmp_path, monkeypatch
-):
+def test_a_file_from_windows_finds_its_header_from_anywhere(host, tmp_path, monkeypatch):
     folder = tmp_path / "déjà vu"
     folder.mkdir()
     (folder / "n.cuh").write_bytes(b"#define N (SIX + 1) // caf\xe9\r\n")
@@ -237,10 +215,7 @@ def test_a_file_from_windows_finds_its_header_from_anywhere(
         b'\xef\xbb\xbf#include "n.cuh"\r\n__global__ void set(int *x) { *x = N; } // \xe9'
     )
     monkeypatch.chdir(folder)
-    from_file, x = (
-        gpurt.Kernel.from_file("set.cu", options=["-DSIX=6"]),
-        gpurt.array(0, "i4"),
-    )
+    from_file, x = (gpurt.Kernel.from_file("set.cu", options=["-DSIX=6"]), gpurt.array(0, "i4"))
     monkeypatch.chdir("/")
     from_file.launch(x, threads=1)
     assert values(x) == 7

@@ -53,9 +53,7 @@ def held_up(devices="host"):
     client = gpurt.Client(devices)
     stream = gpurt.Stream.default(client)
     with stream.use():
-        s = SimpleNamespace(
-            client=client, stream=stream, event=gpurt.Event(timing=True)
-        )
+        s = SimpleNamespace(client=client, stream=stream, event=gpurt.Event(timing=True))
         s.x, s.read, s.other = floats(1), floats(2, pinned=True), floats(3)
         client.sync()
         with Gate(s.x, gpurt.In(s.read)) as s.gate:
@@ -125,9 +123,7 @@ def test_a_compile_lets_other_threads_run(tmp_path):
         gpurt.Kernel("__global__ void k() {{}}", "k").compile()
         print("compiled")
     """
-    assert (
-        run_script(script, GPURT_CC=str(compiler), GPURT_CACHE_DIR="") == "compiled\n"
-    )
+    assert run_script(script, GPURT_CC=str(compiler), GPURT_CACHE_DIR="") == "compiled\n"
 
 
 @pytest.mark.parametrize("name", [*WAITS, "close"])
@@ -142,9 +138,7 @@ def test_ctrl_c_ends_a_wait(name):
         assert values(s.x) == [1]
 
 
-@pytest.mark.parametrize(
-    "name", ["client_sync", "stream_sync", "buffer_wait", "buffer_read"]
-)
+@pytest.mark.parametrize("name", ["client_sync", "stream_sync", "buffer_wait", "buffer_read"])
 def test_a_wait_ends_although_another_thread_keeps_its_stream_busy(name):
     """The stream is never idle: each gate opens only once the next is queued behind it."""
 
@@ -160,9 +154,7 @@ def test_a_wait_ends_although_another_thread_keeps_its_stream_busy(name):
     has_ended, gates_left = threading.Event(), iter(range(50))
     with held_up() as s:
         gates = [s.gate, Gate(s.x)]
-        thread = threading.Thread(
-            target=contextvars.copy_context().run, args=[keep_busy]
-        )
+        thread = threading.Thread(target=contextvars.copy_context().run, args=[keep_busy])
         thread.start()
         WAITS[name](s)
         has_ended.set()
@@ -187,9 +179,7 @@ def test_closing_under_a_waiting_thread_takes_nothing_from_it(victim):
         call = (lambda: map_to_write(s.read)) if victim == "buffer" else stream.sync
         with inside("map" if victim == "buffer" else "stream_sync", call):
             closing = {"stream": stream, "buffer": s.read, "client": s.client}[victim]
-            Owner.close(
-                closing
-            )  # Less the wait for its work that a client begins with.
+            Owner.close(closing)  # Less the wait for its work that a client begins with.
             s.gate.open()
         with pytest.raises(gpurt.Error, match=f"the {victim} is closed"):
             call()

@@ -10,17 +10,7 @@ import gpurt
 import numpy as np
 import pytest
 from gpurt.tinygrad import buffer
-from tinygrad import (
-    Context,
-    Device,
-    GlobalCounters,
-    Tensor,
-    TinyJit,
-    UOp,
-    Variable,
-    dtypes,
-    nn,
-)
+from tinygrad import Context, Device, GlobalCounters, Tensor, TinyJit, UOp, Variable, dtypes, nn
 from tinygrad.engine.realize import compile_linear, get_runtime, run_linear, time_call
 from tinygrad.uop.ops import KernelInfo, Ops, ProgramInfo
 
@@ -77,9 +67,7 @@ def elementwise(name, element, *inputs):
 
 def miscompiled(x):
     return elementwise(
-        "broken",
-        lambda i, x: UOp(Ops.CUSTOMI, dtypes.float, (x[i] + 1,), "no_such({0})"),
-        x,
+        "broken", lambda i, x: UOp(Ops.CUSTOMI, dtypes.float, (x[i] + 1,), "no_such({0})"), x
     )
 
 
@@ -153,20 +141,12 @@ def test_a_compile_error_reaches_only_what_needs_the_kernel():
 def test_hand_written_source_spares_its_inputs_if_it_names_its_outputs():
     def kernel(out, x):
         sink = UOp.sink(out, x, arg=KernelInfo(name="mine"))
-        source = UOp(
-            Ops.SOURCE, arg="__global__ void mine(float *out, float *x) { oops; }"
-        )
+        source = UOp(Ops.SOURCE, arg="__global__ void mine(float *out, float *x) { oops; }")
         info = ProgramInfo("mine", local_size=(1, 1, 1), globals=(0, 1), outs=(0,))
-        return UOp(
-            Ops.PROGRAM,
-            src=(sink, UOp(Ops.LINEAR, src=(out, x, sink)), source),
-            arg=info,
-        )
+        return UOp(Ops.PROGRAM, src=(sink, UOp(Ops.LINEAR, src=(out, x, sink)), source), arg=info)
 
     x = tensor()
-    assert_fails(
-        Tensor.custom_kernel(Tensor.empty(8), x, fxn=kernel)[0], '"oops" is undefined'
-    )
+    assert_fails(Tensor.custom_kernel(Tensor.empty(8), x, fxn=kernel)[0], '"oops" is undefined')
     assert_reads(x, VALUES)
 
 

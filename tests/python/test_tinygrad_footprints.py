@@ -75,9 +75,7 @@ def test_assigning_to_a_view_overwrites_its_elements(key):
 @pytest.mark.parametrize(
     "compute",
     [
-        lambda: (
-            empty(2, 3, 5, 7, 11, 13).permute(5, 3, 1, 4, 2, 0) + 1
-        ),  # More axes than a grid.
+        lambda: empty(2, 3, 5, 7, 11, 13).permute(5, 3, 1, 4, 2, 0) + 1,  # More axes than a grid.
         lambda: empty(4, 256).sum(1),  # One thread of each block stores.
         lambda: empty(32, 32) @ empty(32, 32),
         lambda: empty(2, 3, 9, 9).conv2d(empty(4, 3, 3, 3), padding=1),

@@ -24,13 +24,8 @@ def test_another_tinygrad_is_refused_by_name(tmp_path):
     record = tmp_path / "tinygrad-0.9.0.dist-info"
     record.mkdir()
     (record / "METADATA").write_text("Name: tinygrad\nVersion: 0.9.0\n")
-    errors = run(
-        f"import sys; sys.path.insert(0, {str(tmp_path)!r}); import gpurt.tinygrad"
-    ).stderr
-    assert (
-        "ImportError: gpurt.tinygrad needs tinygrad 0.14.0, but 0.9.0 is installed"
-        in errors
-    )
+    errors = run(f"import sys; sys.path.insert(0, {str(tmp_path)!r}); import gpurt.tinygrad").stderr
+    assert "ImportError: gpurt.tinygrad needs tinygrad 0.14.0, but 0.9.0 is installed" in errors
 
 
 def test_a_missing_tinygrad_says_how_to_get_it():
@@ -58,14 +53,7 @@ def test_some_cases_on_the_driver_double(double):
     cases = Path(__file__).with_name("test_tinygrad.py")
     chosen = "moves or only_that_part or compile_error or symbolic or cache"
     done = python(
-        "-m",
-        "pytest",
-        "-p",
-        "no:cacheprovider",
-        cases,
-        "-k",
-        chosen,
-        GPURT_DEVICES="cuda",
+        "-m", "pytest", "-p", "no:cacheprovider", cases, "-k", chosen, GPURT_DEVICES="cuda"
     )
     assert done.returncode == 0 and "7 passed" in done.stdout, done.stdout + done.stderr
 

@@ -80,9 +80,7 @@ class GPURTDevice(Compiled):
         self._is_host = info.backend is gpurt.Backend.HOST
         renderer = HostRenderer if self._is_host else GPURenderer
         allocator = GPURTAllocator(self)
-        super().__init__(
-            device, allocator, [renderer], GPURTProgram, GPURTGraph, f"sm_{info.arch}"
-        )
+        super().__init__(device, allocator, [renderer], GPURTProgram, GPURTGraph, f"sm_{info.arch}")
 
     def count(self) -> int:
         return len(self.client.devices)

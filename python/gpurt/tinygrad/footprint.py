@@ -187,9 +187,7 @@ class _Formulas:
             joined = [part, *(group for group in groups if group.axes & part.axes)]
             groups = [group for group in groups if not group.axes & part.axes]
             axes, terms, conditions = zip(*joined, strict=True)
-            groups.append(
-                _Group(frozenset().union(*axes), sum(terms, ()), sum(conditions, ()))
-            )
+            groups.append(_Group(frozenset().union(*axes), sum(terms, ()), sum(conditions, ())))
         return groups
 
     def shifts(self, group: _Group, itemsize: int, effort: int) -> range | Offsets:
@@ -230,9 +228,7 @@ def _as_range_if_even(shifts: Offsets) -> range | Offsets:
     return range(int(shifts[0]), int(shifts[-1]) + 1, int(steps[0]))
 
 
-def _spread(
-    runs: Runs, all_shifts: list[range | Offsets], effort: int
-) -> tuple[Runs, bool]:
+def _spread(runs: Runs, all_shifts: list[range | Offsets], effort: int) -> tuple[Runs, bool]:
     """The runs moved by one shift of each set, and whether that is exact or has more."""
     if any(len(shifts) == 0 for shifts in all_shifts):
         return NOTHING, True
@@ -269,9 +265,7 @@ def _reach(
             yield _bounds([site], itemsize), False
             continue
         varying = frozenset(n for n, s in conditions.items() if s.terms)
-        pattern = _Pattern(
-            index.terms, varying, set(conditions) == set(site.conditions)
-        )
+        pattern = _Pattern(index.terms, varying, set(conditions) == set(site.conditions))
         alike.setdefault(pattern, {})[site] = index.constant * itemsize
 
     for pattern, starts in alike.items():

@@ -20,34 +20,23 @@ if TYPE_CHECKING:
 class _Step:
     """One kernel of the batch, and its node in the graph."""
 
-    def __init__(
-        self, call: UOp, program: GPURTProgram, inputs: tuple[UOp, ...]
-    ) -> None:
+    def __init__(self, call: UOp, program: GPURTProgram, inputs: tuple[UOp, ...]) -> None:
         self.program = program
         self._call = call
         self._info: ProgramInfo = call.src[0].arg
         self._takes_inputs = any(
-            uop.op is Ops.PARAM
-            for arg in get_call_arg_uops(call)
-            for uop in arg.toposort()
+            uop.op is Ops.PARAM for arg in get_call_arg_uops(call) for uop in arg.toposort()
         )
         self._buffers = self._resolve(inputs)
         sizes = (*self._info.global_size, *(self._info.local_size or ()))
-        is_symbolic = bool(self._info.vars) or any(
-            isinstance(size, UOp) for size in sizes
-        )
+        is_symbolic = bool(self._info.vars) or any(isinstance(size, UOp) for size in sizes)
         self.can_change = self._takes_inputs or is_symbolic or program.uses_parts
 
     def _resolve(self, inputs: tuple[UOp, ...]) -> list[gpurt.Buffer]:
         args = resolve_params(self._call, inputs)
-        return [
-            cast(Buffer, args[i].buffer).ensure_allocated()._buf
-            for i in self._info.globals
-        ]
+        return [cast(Buffer, args[i].buffer).ensure_allocated()._buf for i in self._info.globals]
 
-    def launch(
-        self, inputs: tuple[UOp, ...], variables: dict[str, int], most_runs: int
-    ) -> Launch:
+    def launch(self, inputs: tuple[UOp, ...], variables: dict[str, int], most_runs: int) -> Launch:
         grid, block = self._info.launch_dims(variables)
         return Launch(
             self._resolve(inputs) if self._takes_inputs else self._buffers,
@@ -108,9 +97,7 @@ class GPURTGraph(GraphRunner):
         now = (input_uops, var_vals, device.most_runs(self._is_broken))
         # It is put back only once it is whole: an exception may leave it half changed.
         graph, self._graph = self._graph, None
-        if graph is None or not all(
-            step.update(step.launch(*now)) for step in self._changing
-        ):
+        if graph is None or not all(step.update(step.launch(*now)) for step in self._changing):
             graph = self._capture([step.launch(*now) for step in self._steps])
         self._graph = graph
         if wait:

@@ -35,9 +35,7 @@ class _Formulas:
 
     def number(self, uop: UOp) -> int:
         if uop not in self._numbers:
-            self._numbers[uop] = (
-                self.number(uop.src[0]) if _is_alias(uop) else self._add(uop)
-            )
+            self._numbers[uop] = self.number(uop.src[0]) if _is_alias(uop) else self._add(uop)
         return self._numbers[uop]
 
     def conditions(self, scope: UOp) -> list[int]:
@@ -106,9 +104,7 @@ def _find_accesses(uops: list[UOp]) -> dict[UOp, list[_Access]]:
         elif uop.op in (Ops.END, Ops.ENDIF):
             scopes.pop()
         elif _is_access(uop):
-            accesses.setdefault(_pointee(uop.src[0]), []).append(
-                _Access(uop, tuple(scopes))
-            )
+            accesses.setdefault(_pointee(uop.src[0]), []).append(_Access(uop, tuple(scopes)))
     return accesses
 
 
@@ -118,9 +114,7 @@ def _find_escapes(uops: list[UOp]) -> set[UOp]:
     for uop in uops:
         is_index = uop.op in (Ops.INDEX, Ops.SHRINK) and _pointee(uop).op is Ops.PARAM
         if uop.op not in _ORDERING:
-            escapes |= {
-                _pointee(used) for used in uop.src[is_index or _is_access(uop) :]
-            }
+            escapes |= {_pointee(used) for used in uop.src[is_index or _is_access(uop) :]}
     return escapes
 
 
@@ -138,9 +132,7 @@ def _site(access: _Access, formulas: _Formulas) -> Site:
         least=int(index.vmin),
         most=int(index.vmax),
         width=pointer.max_numel() * pointer.dtype.itemsize,
-        conditions=tuple(
-            n for scope in access.scopes + gate for n in formulas.conditions(scope)
-        ),
+        conditions=tuple(n for scope in access.scopes + gate for n in formulas.conditions(scope)),
     )
 
 

@@ -67,9 +67,7 @@ class _Remainder:
             self.fail(call, error)
 
 
-def _finish(
-    calls: Sequence[UOp], failed: UOp, context: ExecContext, error: gpurt.Error
-) -> None:
+def _finish(calls: Sequence[UOp], failed: UOp, context: ExecContext, error: gpurt.Error) -> None:
     remainder = _Remainder(context)
     remainder.fail(failed, error)
     # If the copy is there twice, the calls in between may have run, and must not run again.

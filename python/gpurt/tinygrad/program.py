@@ -22,11 +22,7 @@ if TYPE_CHECKING:
 Declared = gpurt.In | gpurt.Out | gpurt.InOut
 Dimensions = tuple[int, ...]
 
-_DECLARE: dict[str, type[Declared]] = {
-    "in": gpurt.In,
-    "out": gpurt.Out,
-    "inout": gpurt.InOut,
-}
+_DECLARE: dict[str, type[Declared]] = {"in": gpurt.In, "out": gpurt.Out, "inout": gpurt.InOut}
 _RANGES_OF_A_LAUNCH = 8000  # gpurt takes 8,191, with the arguments.
 
 
@@ -79,9 +75,7 @@ class GPURTProgram(Program["GPURTDevice"]):
         self._uses = _uses_of_foreign_source(obj) if uses is None else uses
         self._part_count = sum(use.indexing is not None for use in self._uses)
         self.uses_parts = self._part_count > 0
-        self._kernel = gpurt.Kernel(
-            source, obj.name, client=dev.client, file_name=f"{obj.name}.cu"
-        )
+        self._kernel = gpurt.Kernel(source, obj.name, client=dev.client, file_name=f"{obj.name}.cu")
         self.is_broken = not self._compile()
 
     def _compile(self) -> bool:
@@ -102,18 +96,14 @@ class GPURTProgram(Program["GPURTDevice"]):
             if use.indexing and launch.most_runs > 0 and use.size == buffer.nbytes:
                 # A footprint has three sets of runs.
                 share = _RANGES_OF_A_LAUNCH // (3 * self._part_count)
-                parts = _find_spans(
-                    use.indexing, launch.values, min(launch.most_runs, share)
-                )
+                parts = _find_spans(use.indexing, launch.values, min(launch.most_runs, share))
                 direct.append(gpurt.In(buffer.slice(0, 0)))
                 indirect += (_declare_part(buffer, part) for part in parts)
             else:
                 direct.append(_declare_whole(buffer, use))
         return Arguments([*direct, *launch.values], indirect)
 
-    def submit(
-        self, launch: Launch, arguments: Arguments, stream: gpurt.Stream
-    ) -> bool:
+    def submit(self, launch: Launch, arguments: Arguments, stream: gpurt.Stream) -> bool:
         """Whether it was queued. If not, its outputs carry the reason."""
         refusal = self._kernel.launch(
             *arguments.direct,

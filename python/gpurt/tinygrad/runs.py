@@ -19,10 +19,7 @@ class Runs:
     @staticmethod
     def of(starts: ArrayLike, ends: ArrayLike) -> Runs:
         """From runs in any order, which may be empty or overlap."""
-        low, high = (
-            np.asarray(starts, np.int64).ravel(),
-            np.asarray(ends, np.int64).ravel(),
-        )
+        low, high = (np.asarray(starts, np.int64).ravel(), np.asarray(ends, np.int64).ravel())
         kept = low < high
         low, high = np.sort(low[kept]), np.sort(high[kept])
         gaps = np.flatnonzero(low[1:] > high[:-1])
@@ -63,9 +60,7 @@ class Runs:
 
     def repeated(self, shifts: Offsets) -> Runs:
         """The union of its shifts by each of these distances."""
-        return Runs.of(
-            np.add.outer(shifts, self.starts), np.add.outer(shifts, self.ends)
-        )
+        return Runs.of(np.add.outer(shifts, self.starts), np.add.outer(shifts, self.ends))
 
 
 NOTHING = Runs.of([], [])

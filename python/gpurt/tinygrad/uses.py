@@ -26,9 +26,7 @@ class Span(NamedTuple):
 
 
 class Use(NamedTuple):
-    size: (
-        int | None
-    )  # The bytes that the kernel takes the buffer to have, if that is known.
+    size: int | None  # The bytes that the kernel takes the buffer to have, if that is known.
     access: Access  # Safe to declare for the whole of them.
     indexing: Indexing | None = None  # Where a closer declaration can be made.
 
@@ -40,14 +38,8 @@ def summarise(indexing: Indexing) -> Use:
         read, overwritten, changed = footprint = find_footprint(indexing, ())
         if any(footprint) and all(runs.fills(size) for runs in footprint if runs):
             is_written = bool(overwritten or changed)
-            return Use(
-                size, "in" if not is_written else "inout" if read or changed else "out"
-            )
-    return Use(
-        size,
-        "inout" if any(site.is_store for site in indexing.sites) else "in",
-        indexing,
-    )
+            return Use(size, "in" if not is_written else "inout" if read or changed else "out")
+    return Use(size, "inout" if any(site.is_store for site in indexing.sites) else "in", indexing)
 
 
 def spans(footprint: Footprint, most_runs: int) -> list[Span]:
@@ -56,13 +48,9 @@ def spans(footprint: Footprint, most_runs: int) -> list[Span]:
     read, overwritten, changed = footprint
     if len(overwritten) > most_runs:
         overwritten, changed = NOTHING, Runs.union([overwritten, changed])
-    read, changed = (
-        runs.hull() if len(runs) > most_runs else runs for runs in (read, changed)
-    )
+    read, changed = (runs.hull() if len(runs) > most_runs else runs for runs in (read, changed))
     sets: dict[Access, Runs] = {"in": read, "out": overwritten, "inout": changed}
-    return [
-        Span(access, start, end) for access, runs in sets.items() for start, end in runs
-    ]
+    return [Span(access, start, end) for access, runs in sets.items() for start, end in runs]
 
 
 def annotate(source: str, uses: Sequence[Use]) -> str:
@@ -79,10 +67,7 @@ def split_annotation(text: str) -> tuple[str, list[Use] | None]:
         if indexing is not None:
             _, itemsize, nodes, sites = indexing
             nodes = tuple(Node(op, tuple(operands)) for op, operands in nodes)
-            sites = tuple(
-                Site._make((*fields, tuple(conditions)))
-                for *fields, conditions in sites
-            )
+            sites = tuple(Site._make((*fields, tuple(conditions))) for *fields, conditions in sites)
             indexing = Indexing(size, itemsize, nodes, sites)
         uses.append(Use(size, access, indexing))
     return text[: note.start()] + text[note.end() :], uses

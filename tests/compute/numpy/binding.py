@@ -77,10 +77,7 @@ def call(name, result, *arguments):
 
 def must(name, *arguments):
     if status := call(name, c.c_int, *arguments):
-        words = (
-            call("status_name", c.c_char_p, status),
-            call("error_message", c.c_char_p),
-        )
+        words = (call("status_name", c.c_char_p, status), call("error_message", c.c_char_p))
         raise Error(b": ".join(words).decode(errors="replace"))
 
 
@@ -154,9 +151,7 @@ def execute(engine, builder, inputs, outputs, flags):
 def encoded(arrays, metadata):
     tensors = ((name.encode(), Tensor.of(array)) for name, array in arrays.items())
     pairs = ((key.encode(), value.encode()) for key, value in metadata.items())
-    return made(
-        "archive", "encode", *counted(NamedTensor, tensors), *counted(Metadata, pairs)
-    )
+    return made("archive", "encode", *counted(NamedTensor, tensors), *counted(Metadata, pairs))
 
 
 def listed(name, kind, archive):

@@ -86,9 +86,7 @@ def working_dtype(dtype):
 @dataclass
 class Bounds:
     dtype: np.dtype
-    low: (
-        np.ndarray
-    )  # Doubles, which hold every dtype exactly. Both are NaN, or neither.
+    low: np.ndarray  # Doubles, which hold every dtype exactly. Both are NaN, or neither.
     high: np.ndarray
 
     @classmethod

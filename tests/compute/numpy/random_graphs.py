@@ -27,9 +27,7 @@ def complaints(engine, graph):
         values = []
         for node in graph.nodes:
             operands = [values[i] for i in node.operands]
-            values.append(
-                binding.add_operation(builder, node.op, operands, node.detail)
-            )
+            values.append(binding.add_operation(builder, node.op, operands, node.detail))
         outputs = [values[i] for i in graph.outputs]
         for mode, flags in ("optimised", 0), ("not optimised", binding.NO_OPTIMIZE):
             try:
@@ -58,9 +56,7 @@ def main():
                 tally.update(elements=exact.size, exact=int(exact.sum()))
             tally.update(wrong=bool(found))
             for node in graph.nodes:
-                pairs.update(
-                    (node.op, graph.nodes[i].bounds.dtype) for i in node.operands
-                )
+                pairs.update((node.op, graph.nodes[i].bounds.dtype) for i in node.operands)
     print(
         f"{tally['wrong']} of {arguments.count} graphs disagree with NumPy. They have",
         f"{len(pairs.intersection(PAIRS))} of the {len(PAIRS)} pairs of operation and dtype,",

@@ -22,17 +22,14 @@ def arrays_of_every_kind():
     for dtype in binding.DTYPES:
         for shape in SHAPES:
             limit = 2 if dtype == binding.BOOL else 256
-            bits = random.integers(
-                0, limit, math.prod(shape) * dtype.itemsize, np.uint8
-            )
+            bits = random.integers(0, limit, math.prod(shape) * dtype.itemsize, np.uint8)
             arrays[f"{dtype}{shape}"] = bits.view(dtype).reshape(shape)
     return arrays
 
 
 def comparable(arrays):
     return {
-        name: None if x is None else (x.dtype, x.shape, x.tobytes())
-        for name, x in arrays.items()
+        name: None if x is None else (x.dtype, x.shape, x.tobytes()) for name, x in arrays.items()
     }
 
 
