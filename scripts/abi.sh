@@ -1,20 +1,20 @@
 # shellcheck shell=bash
-# The libraries against the records in abi/.
+# The libraries and the Python package against the records in abi/.
 
 # run_abi [--record]
 run_abi() {
     local library name failed=0
     [[ $* == "" || $* == --record ]] || die "abi takes --record or nothing, not '$*'"
     need abigail-tools command -v abidw
-    need python3 command -v python3
-    install_build_tools
-    configure -DGPURT_BUILD_COMPUTE=ON
-    compile gpurt gpurt_compute
-    python3 -B "${root:?}/tests/abi/test_checker.py"
+    set_up_with_python
+    compile gpurt gpurt_compute gpurt_python
+    python3 -B -m unittest discover --start-directory "${root:?}/tests/abi"
     for library in "${build:?}"/src/{libgpurt,compute/libgpurt_compute}.so; do
         name=$(basename "$library" .so)
-        python3 -B "$root/scripts/abi.py" "$@" "$library" "$root/include/${name#lib}.h" \
+        python3 -B "$root/scripts/abi_c.py" "$@" "$library" "$root/include/${name#lib}.h" \
             "$root/abi/$name.txt" || failed=1
     done
+    PYTHONPATH=$build/python:$root/build/python-packages${PYTHONPATH:+:$PYTHONPATH} \
+        python3 -B "$root/scripts/abi_python.py" "$@" gpurt "$root/abi/python.txt" || failed=1
     ((failed == 0)) || die "the ABI check failed: docs/install.md says what may change"
 }

@@ -32,6 +32,7 @@ class Use:
 
     __slots__ = ("buffer",)
     access: ClassVar[Access]
+    buffer: Buffer
 
     def __init__(self, buffer: Buffer) -> None:
         # Checked by the work, which knows what to taint if this is no buffer.

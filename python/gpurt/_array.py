@@ -40,6 +40,9 @@ def _as_numpy(data: object, dtype: DTypeLike | None = None) -> NDArray[Any]:
 class Array(Buffer):
     """A buffer's bytes as elements of `dtype`, in C order. By default, in one dimension."""
 
+    dtype: np.dtype[Any]
+    shape: tuple[int, ...]
+
     def __init__(self, buffer: Buffer, dtype: DTypeLike, shape: Shape | None = None) -> None:
         if not isinstance(buffer, Buffer):
             raise TypeError("Array gives a Buffer a type: to copy data in, use gpurt.array")

@@ -67,6 +67,8 @@ class Client(Owner):
     the next gpurt call to end returns. It may use gpurt.
     """
 
+    devices: tuple[DeviceInfo, ...]
+
     def __init__(
         self,
         devices: str | None = None,

@@ -88,6 +88,7 @@ class TaintedError(Error):
     """Bytes that the call needs carry an earlier failure."""
 
     status = Status.TAINTED
+    failure: Failure
 
     def __init__(self, message: str, failure: Failure | None = None) -> None:
         super().__init__(message)

@@ -69,7 +69,10 @@ class Graph(Owner):
         if self._capturing is None:
             raise InvalidStateError("the capture has ended: take nodes within its `with` block")
         stream = self._capturing if stream is None else choose_stream(stream)
-        return Node(self, _native.capture_last_node(stream._resource), stream._signature)
+        node = Node.__new__(Node)
+        node._graph, node._signature = self, stream._signature
+        node._number = _native.capture_last_node(stream._resource)
+        return node
 
     def launch(self, stream: Stream | None = None) -> Error | None:
         """Replays it. Returns or raises like a kernel's launch, for the first call that fails."""
@@ -97,8 +100,12 @@ class Node:
     After a change that is refused or raises, replays refuse the call until it is set right.
     """
 
-    def __init__(self, graph: Graph, number: int, signature: Signature | None) -> None:
-        self._graph, self._number, self._signature = graph, number, signature
+    _graph: Graph
+    _number: int
+    _signature: Signature | None
+
+    def __init__(self) -> None:
+        raise TypeError("a node is made by `graph.last_node()`")
 
     def set_args(self, *args: Argument, first: int = 0) -> Error | None:
         """Replaces arguments from `first` on. A launch's `indirect` buffers follow its own."""

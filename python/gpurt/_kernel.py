@@ -69,6 +69,9 @@ class Kernel(Owner):
     and quoted includes start there. `options` are NVRTC's. Nothing is compiled until it is needed.
     """
 
+    client: Client
+    name: str
+
     def __init__(
         self,
         source: str | bytes,

@@ -128,16 +128,14 @@ class Stream(Owner):
     def _adopt(
         self, client: Client, device: int, resource: _native.Resource, priority: int
     ) -> None:
-        self.client, self.device, self._resource, self.priority = (
-            client,
-            device,
-            resource,
-            priority,
-        )
+        self.client, self.device, self.priority = client, device, priority
+        self._resource = resource
 
 
 class Event(Owner):
     """A place in a stream: that of its latest record."""
+
+    client: Client
 
     def __init__(self, client: Client | None = None, *, timing: bool = False) -> None:
         self.client = choose_client(client)

@@ -1,4 +1,4 @@
-/* A small API with one of each thing that gpurt's has, for test_checker.py to change. */
+/* A small API with one of each thing that gpurt's has, for test_c_checker.py to change. */
 #include <stddef.h>
 #include <stdint.h>
 

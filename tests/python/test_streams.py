@@ -135,6 +135,12 @@ def test_a_copy_is_changed_and_spoilt_too(client):
     assert values(target) == [2]
 
 
+@pytest.mark.parametrize(("kind", "way"), [(gpurt.Graph, "capture"), (gpurt.Node, "last_node")])
+def test_what_only_a_capture_makes_says_so(kind, way):
+    with pytest.raises(TypeError, match=way):
+        kind()
+
+
 def test_a_mistake_in_a_capture_is_part_of_the_graph(host):
     x = floats(1)
     with gpurt.Graph.capture() as graph:

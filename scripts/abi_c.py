@@ -15,15 +15,11 @@ from pathlib import Path
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 
-# Such as {"field gpurt_handle.size": "at 16, size_t"}.
-Facts = dict[str, str]
+from abi_record import Facts, Subject, Unreadable, hold
+
 MACRO = "value_of_"
 DECLARATION = r"(.*?)(gpurt_\w+)\((.*)\)"
 CC = os.environ.get("CC", "cc")
-
-
-class Unreadable(Exception):
-    pass
 
 
 def run(*command: str | Path, source: str = "") -> str:
@@ -196,60 +192,19 @@ def objection_to_adding(key: str, fact: str, old: Facts) -> str | None:
     return None
 
 
-def breaks(old: Facts, new: Facts) -> Iterator[str]:
-    for key, fact in old.items():
-        if new.get(key) != fact and not may_change(key, old, new):
-            yield f"{key} was `{fact}`, and is " + (f"`{new[key]}`" if key in new else "gone")
-    for key in sorted(new.keys() - old.keys()):
-        if objection := objection_to_adding(key, new[key], old):
-            yield f"{key} is new, but {objection}"
-
-
-# ---- Records ----------------------------------------------------------------
-
-
-def load(record: Path) -> Facts:
-    lines = record.read_text().splitlines()
-    facts = {key: fact for key, _, fact in (line.partition(": ") for line in lines)}
-    if "library soname" not in facts or not all(facts.values()):
-        raise Unreadable(f"{record} is damaged: restore it")
-    return facts
-
-
-def save(record: Path, facts: Facts) -> None:
-    keys = sorted(facts, key=lambda key: key.split()[::-1])
-    record.write_text("".join(f"{key}: {facts[key]}\n" for key in keys))
-
-
-def check(library: Path, header: Path, record: Path, rewrite: bool) -> bool:
-    new = read_facts(library, header)
-    if not rewrite and not record.exists():
-        raise Unreadable(f"there is no {record}: make it with ./dev abi --record")
-    old = load(record) if record.exists() else {}
-    if found := list(breaks(old, new)):
-        print(f"{library.name} breaks its ABI:", *found, sep="\n  ", file=sys.stderr)
-        return False
-    if rewrite:
-        save(record, new)
-        print(f"{library.name}: recorded {len(new)} facts")
-    else:
-        print(f"{library.name}: keeps all {len(old)} recorded facts")
-        if added := new.keys() - old.keys():
-            print(f"  and adds {len(added)}, which ./dev abi --record would protect")
-    return True
-
-
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--record", action="store_true", dest="rewrite")
     for name in ("library", "header", "record"):
         parser.add_argument(name, type=Path)
-    arguments = parser.parse_args()
-    try:
-        return 0 if check(**vars(arguments)) else 1
-    except (Unreadable, OSError) as error:
-        print(f"cannot check {arguments.library.name}: {error}", file=sys.stderr)
-        return 2
+    given = parser.parse_args()
+    subject = Subject(
+        name=given.library.name,
+        read=lambda: read_facts(given.library, given.header),
+        may_change=may_change,
+        objection_to_adding=objection_to_adding,
+    )
+    return hold(subject, given.record, given.rewrite)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Plants changes in a small library, and sees that scripts/abi.py judges each rightly."""
+"""Plants changes in a small library, and sees that scripts/abi_c.py judges each rightly."""
 
 import subprocess
 import sys
@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
-CHECKER = HERE.parents[1] / "scripts" / "abi.py"
+CHECKER = HERE.parents[1] / "scripts" / "abi_c.py"
 
 # What the checker must say, and the text to replace with other text.
 BREAKS = [
@@ -115,7 +115,3 @@ class Checker(unittest.TestCase):
             self.assertIn(text, output)
         for record in None, "":
             self.assertEqual(judge(record, options=())[0], 2)
-
-
-if __name__ == "__main__":
-    unittest.main()

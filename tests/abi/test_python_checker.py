@@ -1,0 +1,109 @@
+"""Plants changes in a small module, and sees that scripts/abi_python.py judges each rightly."""
+
+import os
+import subprocess
+import sys
+import tempfile
+import unittest
+from pathlib import Path
+
+CHECKER = Path(__file__).resolve().parents[2] / "scripts" / "abi_python.py"
+SAMPLE = """
+import dataclasses, enum
+__all__ = ["LIMIT", "Box", "Error", "Kind", "Stats", "move"]
+LIMIT = 7
+class Kind(enum.IntEnum):
+    BIG = 1
+class Error(ValueError): ...
+@dataclasses.dataclass
+class Stats:
+    count: int
+class _Owner:
+    def close(self): ...
+class Box(_Owner):
+    size: int
+    def __len__(self): ...
+    def _hidden(self, secret): ...
+    @classmethod
+    def wrap(cls, *parts): ...
+def move(to, source, *, wait=False): ...
+"""
+
+# What the checker must say, and the text to replace with other text.
+BREAKS = [
+    ("function move was", ', "move"', ""),
+    ("move.to was `at 0", "to, source", "source, to"),
+    ("move.source was", "source", "origin"),
+    ("move.source was", "source, *", "*, source"),
+    ("move.to was", "to, source", "to, /, source"),
+    ("move.wait was", "wait=False", "wait=True"),
+    ("move.wait was", "wait=False", "wait"),
+    ("move.how is new", "wait=False", "wait=False, how"),
+    ("Box.__init__.size is new", "size: int", "size: int\n    def __init__(self, size): ..."),
+    ("Box.wrap.parts was", "*parts", "first=0, *parts"),
+    ("function Box.wrap was", "@classmethod", ""),
+    ("Box.close was", "Box(_Owner)", "Box"),
+    ("Box.__len__ was", "__len__", "__iter__"),
+    ("Box.size was", "size: int", "def size(self): ..."),
+    ("Stats.count was", "count", "total"),
+    ("Error(ValueError) was", "ValueError", "Exception"),
+    ("Kind.BIG was `1`", "BIG = 1", "BIG = 2"),
+    ("LIMIT was `7`", "LIMIT = 7", "LIMIT = 8"),
+]
+
+# What the new record must hold, and the text to replace.
+EXTENSIONS = [
+    ("move.how: at 2, default 0", "source,", "source, how=0,"),
+    ("Box.open.mode: at 0, required", "size: int", "size: int\n    def open(self, mode): ..."),
+    ("Box.size: readable", "size: int", "size = property(lambda self: 1)"),
+    ("Stats.total", "count: int", "count: int\n    total: int"),
+    ("Kind.SMALL: 2", "BIG = 1", "BIG = 1\n    SMALL = 2"),
+]
+
+
+def judge(record, old="", new=""):
+    """Gives the checker's status and output, and the record as it then is."""
+    assert old in SAMPLE, old
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "sample.py").write_text(SAMPLE.replace(old, new))
+        kept = Path(folder, "record")
+        if record is not None:
+            kept.write_text(record)
+        done = subprocess.run(
+            [sys.executable, "-B", CHECKER, "--record", "sample", kept],
+            env={**os.environ, "PYTHONPATH": folder},
+            capture_output=True,
+            text=True,
+            check=False,
+        )
+        return done.returncode, done.stderr, kept.read_text() if kept.exists() else None
+
+
+class Checker(unittest.TestCase):
+    @classmethod
+    def setUpClass(cls):
+        status, output, cls.record = judge(None)
+        assert status == 0, output
+
+    def test_a_break_is_refused_and_not_recorded(self):
+        for expected, *change in BREAKS:
+            with self.subTest(change):
+                status, output, record = judge(self.record, *change)
+                self.assertEqual((status, record), (1, self.record), output)
+                self.assertIn(expected, output)
+
+    def test_an_extension_is_recorded(self):
+        for expected, *change in EXTENSIONS:
+            with self.subTest(change):
+                status, output, record = judge(self.record, *change)
+                self.assertEqual(status, 0, output)
+                self.assertIn(expected, record)
+
+    def test_private_names_are_not_in_the_record(self):
+        for change in ("secret", "other"), ("_Owner", "_Holder"):
+            self.assertEqual(judge(self.record, *change), (0, "", self.record))
+
+    def test_a_package_that_does_not_load_fails(self):
+        status, output, record = judge(None, "import dataclasses", "import absent")
+        self.assertEqual((status, record), (2, None))
+        self.assertIn("absent", output)
