@@ -20,6 +20,8 @@ _COMMENT_OR_LITERAL = re.compile(
     r"""//(?:\\\r?\n|.)*|/\*(?s:.*?)\*/|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])'"""
 )
 _MACRO = re.compile(r"(?:define\s+|-D\s*|--define-macro[=\s]+)(\w+)")
+_TYPEDEF = re.compile(r"\btypedef\s([^;{}]*?)\b(\w+)\s*;")
+_USING = re.compile(r"\busing\s+(\w+)\s*=([^;]*)")
 _DEPTH = dict.fromkeys("(<[{", 1) | dict.fromkeys(")>]}", -1)
 _QUALIFIERS = {"const", "volatile", "restrict", "__restrict", "__restrict__"}
 
@@ -149,6 +151,16 @@ def _from_symbol(symbol: str) -> tuple[Declared | None, ...]:
     return ()
 
 
+def _find_redefined(code: str) -> set[str]:
+    """The known names to which the source gives another meaning, as in `typedef float half`."""
+    aliases = [(name, meaning) for meaning, name in _TYPEDEF.findall(code)] + _USING.findall(code)
+    return {
+        name
+        for name, meaning in aliases
+        if name in _ELEMENTS and _ELEMENTS[name] != _ELEMENTS.get(" ".join(meaning.split()))
+    }
+
+
 def _from_source(name: str, source: str, options: str) -> tuple[Declared | None, ...]:
     code = _COMMENT_OR_LITERAL.sub(" ", source)
     if not _TYPE_WORDS.isdisjoint(_MACRO.findall(f"{options} {code}")):
@@ -158,7 +170,10 @@ def _from_source(name: str, source: str, options: str) -> tuple[Declared | None,
         tuple(map(_interpret, _read_list(rest)))
         for rest in re.findall(rf"\b{re.escape(name)}\s*\((?=([^;{{]*))", code)
     }
-    return readings.pop() if len(readings) == 1 else ()
+    if len(readings) != 1:
+        return ()
+    redefined = _find_redefined(code)
+    return tuple(None if one and one.name in redefined else one for one in readings.pop())
 
 
 def read_declared(

@@ -110,6 +110,9 @@ def test_a_name_shows_through_templates_typedefs_and_namespaces(host):
         ("#if A\nvoid k(int *x, int n) {}\n#else\nvoid k(float *x, int n) {}\n#endif", [None, None]),
         ("void k(\n#if A\nint *x\n#else\nfloat *x\n#endif\n, int n)", [None, None]),
         ("#define float double\nvoid k(float *x, int n)", [None, None]),
+        ("typedef float half; void k(half *x, int n)", [None, "int"]),
+        ("using half = unsigned short; void k(half *x, int n)", [None, "int"]),
+        ("typedef unsigned  char uint8_t; void k(uint8_t *x, int n)", ["uint8_t *", "int"]),
         ('#include "k.cuh"', [None, None]),
     ],
 )  # fmt: skip
