@@ -128,12 +128,17 @@ def _read_list(text: str) -> list[list[str]]:
     return []
 
 
+def _drop_name(words: list[str]) -> list[str]:
+    is_named = bool(words) and words[-1].isidentifier() and words[-1] not in _TYPE_WORDS
+    return words[:-1] if is_named else words
+
+
 def _interpret(tokens: Sequence[str]) -> Declared | None:
     words = [token for token in tokens if token not in _QUALIFIERS]
     if words[-2:] == ["[", "]"]:
-        words = [*words[:-3], "*"]
-    elif words and words[-1].isidentifier() and words[-1] not in _TYPE_WORDS:
-        words.pop()  # The parameter's own name.
+        words = [*_drop_name(words[:-2]), "*"]
+    else:
+        words = _drop_name(words)
     is_pointer = words[-1:] == ["*"]
     name = " ".join(words[:-1] if is_pointer else words)
     code = _ELEMENTS.get(name)

@@ -101,6 +101,7 @@ def test_a_name_shows_through_templates_typedefs_and_namespaces(host):
     ("source", "expected"),
     [
         ("void k(float x[], unsigned n) {}", ["float *", "unsigned"]),
+        ("void k(unsigned char[], long long[]) {}", ["unsigned char *", "long long *"]),
         ("void k(float *, long);\r\nvoid k (float *x,\r\n long n) {}", ["float *", "long"]),
         ('// k(int *, int)\nauto s = "k(/*"; void k(float *x /* , */, int n)', ["float *", "int"]),
         ("void pack(int *, int); void k(real *x, int n = 2)", [None, None]),
