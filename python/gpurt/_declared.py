@@ -113,13 +113,14 @@ def _demangle(symbol: str) -> str:
         ctypes.CDLL(None).free(ctypes.c_void_p(text))
 
 
-def _read_list(text: str) -> list[list[str]]:
-    """The parameters that `text` starts with, up to their `)`. Empty unless they are plain."""
+def _read_list(text: str, start: int) -> list[list[str]]:
+    """The parameters from `start` up to their `)`. Empty unless they are plain."""
     params: list[list[str]] = [[]]
     depth = 0
-    for token in _TOKEN.findall(text):
+    for match in _TOKEN.finditer(text, start):
+        token = match[0]
         depth += _DEPTH.get(token, 0)
-        if depth < 0 or token == "#":
+        if depth < 0 or token in "#;{":
             return params if token == ")" else []
         if depth == 0 and token == ",":
             params.append([])
@@ -152,7 +153,7 @@ def _from_symbol(symbol: str) -> tuple[Declared | None, ...]:
     for at in reversed(range(len(text))):
         depth += (text[at] == ")") - (text[at] == "(")
         if depth == 0:
-            return tuple(map(_interpret, _read_list(text[at + 1 :])))
+            return tuple(map(_interpret, _read_list(text, at + 1)))
     return ()
 
 
@@ -172,8 +173,8 @@ def _from_source(name: str, source: str, options: str) -> tuple[Declared | None,
         return ()
     # A prototype may stand beside the definition, but `#if` may also offer two definitions.
     readings = {
-        tuple(map(_interpret, _read_list(rest)))
-        for rest in re.findall(rf"\b{re.escape(name)}\s*\((?=([^;{{]*))", code)
+        tuple(map(_interpret, _read_list(code, match.end())))
+        for match in re.finditer(rf"\b{re.escape(name)}\s*\(", code)
     }
     if len(readings) != 1:
         return ()

@@ -1,5 +1,7 @@
 """Arrays and numbers against the C++ types of the parameters that they are given for."""
 
+import time
+
 import gpurt
 import pytest
 from gpurt import In, Out
@@ -119,6 +121,13 @@ def test_a_name_shows_through_templates_typedefs_and_namespaces(host):
 )  # fmt: skip
 def test_source_is_believed_only_where_it_is_plain(source, expected):
     assert types_of("k", 2, source) == expected
+
+
+def test_many_mentions_in_one_statement_take_linear_time():
+    source = f"#define TABLE {'k(1), ' * 10_000}\nvoid k(float *x)"
+    start = time.process_time()
+    assert types_of("k", 1, source) == [None]
+    assert time.process_time() - start < 5
 
 
 @pytest.mark.parametrize("option", ["-Dfloat=double", "--define-macro=float=double"])
