@@ -48,7 +48,8 @@ _ELEMENTS = {
     **{f"char{n}": "i1" for n in "1234"},
     **{f"uchar{n}": "u1" for n in "1234"},
     **_FLOATS,
-    "__nv_bfloat16": "u2",  # NumPy has no such type, so its bits travel as this one.
+    # NumPy has no such type, so its bits travel as this one.
+    **dict.fromkeys(["__nv_bfloat16", "__nv_bfloat162", "nv_bfloat16", "nv_bfloat162"], "u2"),
     "bool": "?",
     "signed char": "i1",
     "unsigned char": "u1",
@@ -57,6 +58,14 @@ _ELEMENTS = {
     "ptrdiff_t": "i8",
 }
 _TYPE_WORDS = {word for name in _ELEMENTS for word in name.split()} | {"__int128"}
+
+
+def _kind_of(dtype: np.dtype[Any]) -> str:
+    """The floats that NumPy lacks count as their bits, from ml_dtypes or from DLPack alone."""
+    if dtype.isbuiltin == 1:
+        return dtype.kind
+    name = dtype.names[0] if dtype.names and len(dtype.names) == 1 else dtype.name
+    return "u" if name.startswith(("bfloat16", "float8_")) else dtype.kind
 
 
 @dataclass(frozen=True)
@@ -72,11 +81,12 @@ class Declared:
 
     def check(self, dtype: np.dtype[Any], way_round: str) -> None:
         """Signs may differ, and a complex number is two floats. Records are not judged."""
-        if dtype.kind not in "biufc":
+        kind = _kind_of(dtype)
+        if kind not in "biufc":
             return
-        size = dtype.itemsize // 2 if dtype.kind == "c" else dtype.itemsize
+        size = dtype.itemsize // 2 if kind == "c" else dtype.itemsize
         is_float = self.element.kind == "f"
-        if size != self.element.itemsize or (dtype.kind in "fc") != is_float:
+        if size != self.element.itemsize or (kind in "fc") != is_float:
             raise TypeError(
                 f"{dtype} was given for {self}: give it a matching dtype, or {way_round}"
             )

@@ -3,6 +3,7 @@
 import time
 
 import gpurt
+import ml_dtypes
 import pytest
 from gpurt import In, Out
 from gpurt._declared import read_declared
@@ -59,6 +60,28 @@ def test_a_pointer_takes_only_arrays_of_its_type(host, name):
                 with pytest.raises(TypeError, match=f"{index} .*{array.dtype} was"):
                     launch(index, argument)
             assert launch(index, array.slice(0)) is None
+
+
+@pytest.mark.parametrize(
+    ("dtype", "good"),
+    [
+        (ml_dtypes.bfloat16, (2, 3)),
+        ([("bfloat16", "u2")], (2, 3)),
+        (ml_dtypes.float8_e4m3fn, (4,)),
+        (ml_dtypes.float8_e5m2, (4,)),
+    ],
+)
+def test_a_float_that_numpy_lacks_suits_only_its_own_type_or_its_bits(host, dtype, good):
+    source = """struct __half; struct __nv_bfloat162;
+        __global__ void k(float *, __half *, __nv_bfloat162 *, short *, unsigned char *) {}"""
+    takes_all = gpurt.Kernel(source, "k")
+    for index in range(5):
+        args = [gpurt.empty(4, dtype) if at == index else None for at in range(5)]
+        if index in good:
+            assert takes_all.launch(*args, threads=1) is None
+        else:
+            with pytest.raises(TypeError, match=f"argument {index} "):
+                takes_all.launch(*args, threads=1)
 
 
 def test_a_list_of_floats_is_not_read_as_nonsense(client):
