@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ctypes
 import enum
 import struct
 import sys
@@ -212,6 +213,11 @@ def _pack_numpy(value: NDArray[Any], param: Param) -> bytes:
     return data
 
 
+def _ctypes_number(value: object) -> float | None:
+    number = value.value if isinstance(value, ctypes._SimpleCData) else None
+    return number if isinstance(number, int | float) else None
+
+
 def _pack(value: Argument, param: Param) -> Packed:
     if isinstance(value, (Buffer, Use)):
         return _pack_pointer(value, param)
@@ -225,6 +231,8 @@ def _pack(value: Argument, param: Param) -> Packed:
         return _pack_number(value, param)
     if param.kind is ParamKind.POINTER:
         _refuse_foreign_array(value)
+    elif param.kind is not ParamKind.BYTES and (number := _ctypes_number(value)) is not None:
+        return _pack_number(number, param)
     return _pack_bytes(value, param)
 
 

@@ -1,5 +1,6 @@
 """Arrays and numbers against the C++ types of the parameters that they are given for."""
 
+import ctypes
 import time
 
 import gpurt
@@ -90,6 +91,15 @@ def test_a_list_of_floats_is_not_read_as_nonsense(client):
         kernel("add").launch(Out(total), x, 1, 1, threads=1)
     assert "float64" in total.explain().reason
     assert values(x) == [1]
+
+
+def test_a_ctypes_number_is_converted_like_any_other(host):
+    product = gpurt.Kernel("__global__ void k(float *x, float a, int b) { *x = a * b; }", "k")
+    x = floats(0)
+    product.launch(x, ctypes.c_int(2), ctypes.c_int(3), threads=1)
+    assert values(x) == [6]
+    with pytest.raises(TypeError, match="float was given for a 4-byte integer"):
+        product.launch(x, ctypes.c_float(2), ctypes.c_float(3), threads=1)
 
 
 def test_a_replay_refuses_an_array_of_another_type(host):
