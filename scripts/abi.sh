@@ -1,6 +1,12 @@
 # shellcheck shell=bash
 # The libraries and the Python package against the records in abi/.
 
+# hold_module [--record] MODULE RECORD
+hold_module() {
+    PYTHONPATH=${build:?}/python:${root:?}/build/python-packages${PYTHONPATH:+:$PYTHONPATH} \
+        python3 -B "$root/scripts/abi_python.py" "$@"
+}
+
 # run_abi [--record]
 run_abi() {
     local library name failed=0
@@ -14,7 +20,9 @@ run_abi() {
         python3 -B "$root/scripts/abi_c.py" "$@" "$library" "$root/include/${name#lib}.h" \
             "$root/abi/$name.txt" || failed=1
     done
-    PYTHONPATH=$build/python:$root/build/python-packages${PYTHONPATH:+:$PYTHONPATH} \
-        python3 -B "$root/scripts/abi_python.py" "$@" gpurt "$root/abi/python.txt" || failed=1
+    hold_module "$@" gpurt "$root/abi/python.txt" || failed=1
+    if python3 -c 'import sys; sys.exit(sys.version_info < (3, 11))'; then # tinygrad needs it.
+        hold_module "$@" gpurt.tinygrad "$root/abi/python_tinygrad.txt" || failed=1
+    fi
     ((failed == 0)) || die "the ABI check failed: docs/install.md says what may change"
 }
