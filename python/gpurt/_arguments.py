@@ -73,6 +73,8 @@ if TYPE_CHECKING:
 
 
 class ParamKind(enum.IntEnum):
+    """What compiled code tells of the type of a parameter."""
+
     INTEGER = 1
     """Or a pointer that the kernel is not seen to follow."""
     FLOAT = 2

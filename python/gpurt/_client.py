@@ -20,6 +20,8 @@ from ._waiting import wait_ahead
 
 
 class Backend(enum.IntEnum):
+    """What runs a device's kernels: the CPU, or NVIDIA's driver."""
+
     HOST = 1
     CUDA = 2
 
@@ -105,6 +107,7 @@ class Client(Owner):
         _native.client_sync(self._resource)
 
     def stats(self) -> Stats:
+        """Its counts of work and of memory, as they are now."""
         return Stats(*_native.client_stats(self._resource))
 
     def free_memory(self, device: int = 0) -> int:

@@ -119,6 +119,7 @@ class Node:
         return raise_if_mistake(outcome)
 
     def set_grid(self, grid: Extent) -> Error | None:
+        """Replaces a launch's grid, which is counted in blocks."""
         graph = self._graph._finished()
         try:
             outcome = _native.graph_set_grid(graph, self._number, as_dim3("grid", grid))

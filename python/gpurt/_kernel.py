@@ -126,9 +126,11 @@ class Kernel(Owner):
         _native.kernel_compile(self._resource, device)
 
     def info(self, device: int = 0) -> KernelInfo:
+        """Its warnings, resources and code. Compiles it, unless that has been done."""
         return KernelInfo(*_native.kernel_info(self._resource, device))
 
     def params(self, device: int = 0) -> tuple[Param, ...]:
+        """One for each parameter. Compiles it, unless that has been done."""
         return self._load_signature(device).params
 
     def variable(self, name: str, device: int = 0) -> Buffer:

@@ -142,6 +142,7 @@ class Event(Owner):
         self._resource = _native.event_create(self.client._resource, timing)
 
     def record(self, stream: Stream | None = None) -> None:
+        """Makes it stand for the stream's work so far."""
         _native.event_record(self._resource, choose_stream(stream, self.client)._resource)
 
     def query(self) -> bool:
@@ -149,6 +150,7 @@ class Event(Owner):
         return _native.event_query(self._resource)
 
     def sync(self) -> None:
+        """Waits for the work before it."""
         self._wait_ahead()
         _native.event_sync(self._resource)
 

@@ -1,6 +1,7 @@
 """Source, arguments and the shape of a launch."""
 
 import ctypes
+import inspect
 import re
 from types import SimpleNamespace
 
@@ -30,6 +31,13 @@ def test_the_manuals_other_examples_run(double, tmp_path):
     script = "".join(re.findall("```python\n(.*?)```", page, re.DOTALL))
     printed = run_script(script + "print(x.numpy(), values)", cwd=tmp_path)
     assert printed.endswith("[0.   1.25 2.5  3.75] [2.5 2.5 2.5 2.5]\n")
+
+
+def test_help_describes_each_name():
+    for value in filter(callable, (getattr(gpurt, name) for name in gpurt.__all__)):
+        assert value.__doc__, value
+        for name, method in inspect.getmembers(value, inspect.isfunction):
+            assert name.startswith("_") or inspect.getdoc(method), method
 
 
 def test_numbers_take_the_types_of_their_parameters(client):
