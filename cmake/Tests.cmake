@@ -6,15 +6,17 @@ function(gpurt_add_cases target prefix)
     list(APPEND environment "CUDA_HOME=${GPURT_CUDA_HOME}")
   endif()
   set(script "${CMAKE_CURRENT_BINARY_DIR}/${target}.${prefix}.cmake")
+  set(program ${CMAKE_CROSSCOMPILING_EMULATOR} "$<TARGET_FILE:${target}>")
   file(GENERATE OUTPUT "${script}" CONTENT "
-execute_process(COMMAND [[$<TARGET_FILE:${target}>]] --list
+set(program [[${program}]])
+execute_process(COMMAND \${program} --list
                 OUTPUT_VARIABLE cases RESULT_VARIABLE failed)
 string(REGEX MATCHALL [[[A-Za-z0-9_]+]] cases \"\${cases}\")
 if(failed OR NOT cases)
   add_test(${prefix}.${target}_lists_its_cases [[${CMAKE_COMMAND}]] -E false)
 endif()
 foreach(case IN LISTS cases)
-  add_test(${prefix}.\${case} [[$<TARGET_FILE:${target}>]] \${case})
+  add_test(${prefix}.\${case} \${program} \${case})
   set_tests_properties(${prefix}.\${case} PROPERTIES
                        ENVIRONMENT [[${environment}]] SKIP_RETURN_CODE 77 TIMEOUT 300)
 endforeach()
