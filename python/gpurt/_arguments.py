@@ -157,8 +157,8 @@ def pack_buffer(value: object, is_stored_to: bool = False) -> Packed:
 
 def _pack_pointer(value: Buffer | Use, param: Param) -> Packed:
     buffer = value.buffer if isinstance(value, Use) else value
-    if isinstance(buffer, Buffer) and param._declared and param._declared.is_pointer:
-        buffer._check_elements(param._declared)
+    if isinstance(buffer, Buffer) and param._declared:
+        buffer._check_type(param._declared)
     return pack_buffer(value, param.stores)
 
 
@@ -226,6 +226,8 @@ def _pack(value: Argument, param: Param) -> Packed:
     if type(value) is int or type(value) is float:
         return _pack_number(value, param)
     if value is None:
+        if param._declared and not param._declared.is_pointer:
+            raise TypeError(f"None was given for {param._declared}")
         return None
     if isinstance(value, np.ndarray | np.generic):
         return _pack_numpy(np.asarray(value), param)

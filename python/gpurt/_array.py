@@ -93,8 +93,11 @@ class Array(Buffer):
     def __repr__(self) -> str:
         return f"<gpurt.Array {self.shape} of {self.dtype} on device {self.device}>"
 
-    def _check_elements(self, pointer: Declared) -> None:
-        pointer.check(self.dtype, "pass its bytes as .slice(0)")
+    def _check_type(self, declared: Declared) -> None:
+        if not declared.is_pointer:
+            advice = ": for its address, pass .slice(0)" if declared.element.itemsize == 8 else ""
+            raise TypeError(f"an array was given for {declared}{advice}")
+        declared.check(self.dtype, "pass its bytes as .slice(0)")
 
     def _check_source(self, source: Buffer) -> None:
         super()._check_source(source)

@@ -235,8 +235,8 @@ class Buffer(Owner):
         if self.readonly:
             raise InvalidArgumentError("the buffer is read-only, but would be written: use a copy")
 
-    def _check_elements(self, pointer: Declared) -> None:
-        """Bytes with no type suit any pointer."""
+    def _check_type(self, declared: Declared) -> None:
+        """Bytes with no type suit any pointer, and an integer that is to hold their address."""
 
     def _check_source(self, source: Buffer) -> None:
         if not isinstance(source, Buffer):

@@ -102,6 +102,16 @@ def test_a_ctypes_number_is_converted_like_any_other(host):
         product.launch(x, ctypes.c_float(2), ctypes.c_float(3), threads=1)
 
 
+def test_an_array_is_not_taken_for_its_size(host):
+    keep = gpurt.Kernel("__global__ void keep(size_t *out, size_t n) { *out = n; }", "keep")
+    out, x = gpurt.array(0, "u8"), floats(1)
+    for slip, name in (floats(1), "an array"), (In(x), "an array"), (None, "None"):
+        with pytest.raises(TypeError, match=f"{name} was given for `unsigned long`"):
+            keep.launch(Out(out), slip, threads=1)
+    keep.launch(Out(out), x.slice(0), threads=1)
+    assert values(out) == x.address
+
+
 def test_a_replay_refuses_an_array_of_another_type(host):
     total, x = floats(0), floats(1)
     with gpurt.Graph.capture() as graph:

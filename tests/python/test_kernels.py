@@ -73,7 +73,7 @@ def test_numbers_take_the_types_of_their_parameters(client):
         (10, np.zeros(2, np.float32), TypeError, "gpurt.array"),
         (10, In(np.zeros(2, np.float32)), TypeError, "gpurt.array"),
         (10, SimpleNamespace(__dlpack__=None), TypeError, "gpurt.from_dlpack"),
-        (3, None, gpurt.InvalidArgumentError, "a null pointer"),
+        (3, None, TypeError, "None was given for `int`"),
     ],
     ids=lambda value: str(value)[:12],
 )
