@@ -11,6 +11,8 @@ add_library(test_runner STATIC support/runner.c)
 target_include_directories(test_runner PUBLIC .)
 target_include_directories(test_runner SYSTEM PUBLIC "${GPURT_CMOCKA_INCLUDE_DIR}")
 target_link_libraries(test_runner PUBLIC "${GPURT_CMOCKA_LIBRARY}")
+# cmocka 2 deprecates assert_in_range for names that cmocka 1 lacks. The spelling is cmocka's.
+target_compile_definitions(test_runner PUBLIC CMOCKA_DISABLE_DEPRECTATION_WARNINGS)
 
 add_library(scarce_heap OBJECT support/scarce_heap.c)
 target_include_directories(scarce_heap PUBLIC .)

@@ -59,7 +59,8 @@ static void obey_file_modes(bool obey) {
     struct __user_cap_header_struct self = {.version = _LINUX_CAPABILITY_VERSION_3};
     struct __user_cap_data_struct rights[_LINUX_CAPABILITY_U32S_3] = {0};
     assert_int_equal(syscall(SYS_capget, &self, rights), 0);
-    rights[0].effective = rights[0].permitted & (obey ? ~CAP_TO_MASK(CAP_DAC_OVERRIDE) : ~0U);
+    rights[0].effective = rights[0].permitted;
+    if (obey) rights[0].effective &= ~(uint32_t)CAP_TO_MASK(CAP_DAC_OVERRIDE);
     assert_int_equal(syscall(SYS_capset, &self, rights), 0);
 }
 
