@@ -171,6 +171,9 @@ bool memory_is_reachable(const memory *block, const context *from);
 void memory_add_variable(struct module *owner, void *bytes, size_t size);
 void memory_close(memory *block);
 
+/* junk.c. For munmap to free; NULL if there is no memory. */
+void *junk_map(size_t size);
+
 /* Code: module.c */
 
 typedef struct module {

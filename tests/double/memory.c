@@ -4,11 +4,7 @@
 
 #include <sys/mman.h>
 
-enum {
-    ALIGNMENT = 256,
-    JUNK = 0xcd,
-    JUNK_BYTES = 16 << 20, /* Filling more would make huge allocations cost real memory. */
-};
+enum { ALIGNMENT = 256 };
 
 /* The kernel would map far more than a driver could pin. */
 #define MAX_PINNED_BYTES ((size_t)16 << 30)
@@ -78,12 +74,6 @@ void memory_close(memory *block) {
     object_close(block);
 }
 
-static void *map_junk(size_t size) {
-    int flags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE;
-    void *bytes = mmap(NULL, size, PROT_READ | PROT_WRITE, flags, -1, 0);
-    return bytes == MAP_FAILED ? NULL : memset(bytes, JUNK, MIN(size, JUNK_BYTES));
-}
-
 /* The first odd multiple of the alignment that leaves a gap after `end`. */
 static CUdeviceptr place_after(CUdeviceptr end) {
     CUdeviceptr step = (CUdeviceptr)2 * ALIGNMENT;
@@ -114,7 +104,7 @@ CUresult cuMemAlloc(CUdeviceptr *dptr, size_t bytesize) {
     gpu *device = context_current()->gpu;
     if (bytesize > driver.memory_size - device->used) return CUDA_ERROR_OUT_OF_MEMORY;
     CUdeviceptr address = find_room(device, bytesize);
-    void *bytes = address == 0 ? NULL : map_junk(bytesize);
+    void *bytes = address == 0 ? NULL : junk_map(bytesize);
     if (bytes == NULL) return CUDA_ERROR_OUT_OF_MEMORY;
     device->used += bytesize;
     *dptr = memory_open(context_current(), address, bytes, bytesize)->address;
@@ -127,7 +117,7 @@ CUresult cuMemHostAlloc(void **pp, size_t bytesize, unsigned Flags) {
         CU_MEMHOSTALLOC_PORTABLE | CU_MEMHOSTALLOC_DEVICEMAP | CU_MEMHOSTALLOC_WRITECOMBINED;
     if (pp == NULL || (Flags & ~known)) return CUDA_ERROR_INVALID_VALUE;
     if (bytesize == 0) return refuse(CUDA_ERROR_INVALID_VALUE, "the size is zero");
-    void *bytes = bytesize > MAX_PINNED_BYTES ? NULL : map_junk(bytesize);
+    void *bytes = bytesize > MAX_PINNED_BYTES ? NULL : junk_map(bytesize);
     if (bytes == NULL) return CUDA_ERROR_OUT_OF_MEMORY;
     memory *block = memory_open(context_current(), (uintptr_t)bytes, bytes, bytesize);
     block->pinned = true;

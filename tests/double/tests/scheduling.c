@@ -158,6 +158,17 @@ TEST(interleaved_rows_of_two_memsets_do_not_race) {
     assert_int_equal(peek(block + 28), 3);
 }
 
+TEST(a_large_block_is_junk_to_its_end_and_each_part_is_its_own) {
+    enum { MIB = 1 << 20, SIZE = 3 * MIB + 4 };
+    start(1);
+    CUdeviceptr block;
+    OK(cuMemAlloc(&block, SIZE));
+    OK(cuMemsetD32Async(block, 0, 1, NULL));
+    OK(cuCtxSynchronize());
+    assert_int_equal(peek(block), 0);
+    for (size_t at = MIB; at < SIZE; at += MIB) assert_int_not_equal(peek(block + at), 0);
+}
+
 TEST(device_memory_is_junk_barely_aligned_and_hidden_from_the_host) {
     start(1);
     CUdeviceptr block = new_block(0), again;
