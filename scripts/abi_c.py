@@ -96,7 +96,7 @@ class Corpus:
 
     def functions(self) -> Iterator[tuple[str, str]]:
         declared = {e.get("name"): e for e in self.root.iter("function-decl")}
-        for symbol in self.root.iter("elf-symbol"):
+        for symbol in self.root.iterfind(".//elf-symbol[@is-defined='yes']"):
             name, version = symbol.get("name"), symbol.get("version")
             if name not in declared:
                 raise Unreadable(f"no debug information for {name}: build with -g")
