@@ -1,9 +1,12 @@
 """The cases of gpurt.tinygrad that need a process of their own."""
 
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
+
+import pytest
 
 
 def python(*arguments, **variables):
@@ -35,6 +38,18 @@ def test_a_missing_tinygrad_says_how_to_get_it():
         "import gpurt.tinygrad"
     ).stderr
     assert "but none is installed: pip install tinygrad==0.14.0" in errors
+
+
+@pytest.mark.parametrize(("others", "default"), [([], "GPURT"), (["PYTHON"], "PYTHON")])
+def test_the_manuals_first_lines_need_no_other_device_and_displace_none(others, default):
+    page = (Path(__file__).parents[2] / "docs/tinygrad.md").read_text()
+    done = run(
+        f"import tinygrad.device; tinygrad.device.ALL_DEVICES[:] = {others}\n"
+        + re.search("```python\n(.*?)```", page, re.DOTALL)[1]
+        + "print(tinygrad.Device.DEFAULT)",
+        DEV="",
+    )
+    assert (done.stdout, done.stderr) == (f"[2.0, 4.0, 6.0]\n{default}\n", "")
 
 
 def test_worker_processes_can_render_and_the_exit_is_quiet():

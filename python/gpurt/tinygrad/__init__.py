@@ -14,6 +14,8 @@ import sys
 from . import _version_check as _version_check
 
 # isort: split
+from tinygrad.device import ALL_DEVICES
+
 from . import device
 from .device import buffer
 
@@ -21,3 +23,5 @@ __all__ = ["buffer"]
 
 # tinygrad finds a device by importing a module of this name.
 sys.modules["tinygrad.runtime.ops_gpurt"] = device
+# Even `x * 2` needs a default device, and without clang or a GPU tinygrad has none of its own.
+ALL_DEVICES.append("GPURT")
