@@ -11,14 +11,20 @@ header_path() {
 }
 
 pack_dependencies() {
+    local name file soname
     install_build_tools
     mkdir -p "$dependencies"/{include,lib}
-    cp "$(header_path xxhash.h)" "$(header_path cmocka.h)" "$dependencies/include"
-    # The linker and the loader know it by different names, and not every copy keeps links.
-    for name in libcmocka.so libcmocka.so.0; do
-        cp -L "$("${CC:-cc}" -print-file-name=libcmocka.so)" "$dependencies/lib/$name"
+    for name in xxhash cmocka jansson jansson_config; do
+        cp "$(header_path $name.h)" "$dependencies/include"
     done
-    say "Packed cmocka and xxHash for $(uname -m): take $dependencies along with the source"
+    # The linker and the loader know each by different names, and not every copy keeps links.
+    for name in libcmocka.so libjansson.so; do
+        file=$("${CC:-cc}" -print-file-name=$name)
+        soname=$(objdump -p "$file" | awk '$1 == "SONAME" { print $2 }')
+        cp -L "$file" "$dependencies/lib/$name"
+        cp -L "$file" "$dependencies/lib/$soname"
+    done
+    say "Packed cmocka, Jansson and xxHash for $(uname -m): take $dependencies along with the source"
 }
 
 describe_machine() {
@@ -36,8 +42,8 @@ build_offline() {
         die "no NVRTC and CUDA headers that suit this machine: set CUDA_HOME to a toolkit," \
             "or run ./dev test once with a network"
     echo "CUDA toolkit: $CUDA_HOME"
-    configure -DGPURT_TEST_GPU=ON -DCMAKE_PREFIX_PATH="$dependencies" ||
-        die "if cmocka or xxHash is missing, run ./dev pack on a machine with a network," \
+    configure -DGPURT_TEST_GPU=ON -DGPURT_BUILD_COMPUTE=ON -DCMAKE_PREFIX_PATH="$dependencies" ||
+        die "if cmocka, Jansson or xxHash is missing, run ./dev pack on a machine with a network," \
             "and bring $dependencies"
     compile all benchmarks gpurt_overhead >"$build/build.log" 2>&1 || die "the build failed: $(tail -n 40 "$build/build.log")"
 }
