@@ -195,6 +195,7 @@ DEVICE_TEST(f08_an_inherited_client_fails_cleanly_after_a_fork) {
     gate *gate = settle_and_gate(f, f->work);
     assert_ok(gpurt_graph_launch(f->work, graph));
     assert_ok(gpurt_event_record(event, f->work));
+    assert_held(data); /* Other threads have now left ASan's allocator, which a fork can wedge. */
 
     pid_t child = fork();
     if (child == 0) _exit(use_inherited_client(f, data, event, graph));

@@ -1,12 +1,14 @@
 #include <dlfcn.h>
 #include <elf.h>
 #include <pthread.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "jit/arch.h"
 #include "jit/fixture.h"
+#include "jit/nvrtc.h"
 
 #define STORE "__global__ void store(int *out) { *out = 1234; }\n"
 
@@ -210,17 +212,53 @@ static bool compiles_uncached(void) {
     return right;
 }
 
-static void *compile_repeatedly(void *all_right) {
-    for (int i = 0; i < 4; i++) *(bool *)all_right &= compiles_uncached();
+/* Outside their compiles the threads only wait: ASan's allocator, unlike the C library's, may be
+ * left locked in the child of a process that was using it. */
+static struct {
+    toolkit kit;
+    pthread_barrier_t compiling, forked;
+    atomic_int compiles_left;
+} race;
+
+static gpurt_status compile_store(const nvrtc_api *nvrtc, void *context, error_info *error) {
+    (void)context, (void)error;
+    pthread_barrier_wait(&race.compiling);
+    nvrtc_program *program = NULL;
+    if (nvrtc->create(&program, STORE, "store.cu", 0, NULL, NULL) == NVRTC_SUCCESS &&
+        nvrtc->compile(program, 0, NULL) == NVRTC_SUCCESS)
+        race.compiles_left--;
+    nvrtc->destroy(&program);
+    return GPURT_OK;
+}
+
+static void *compile_during_a_fork(void *error) {
+    if (nvrtc_run(&race.kit, compile_store, NULL, error) != GPURT_OK)
+        pthread_barrier_wait(&race.compiling);
+    pthread_barrier_wait(&race.forked);
     return NULL;
 }
 
+static bool inherits_no_compile_and_makes_one(void) {
+    return race.compiles_left == 0 && compiles_uncached();
+}
+
 TEST(a_child_forked_while_threads_compile_can_compile) {
+    enum { THREADS = 2 };
+    arena strings = {0};
+    error_info errors[THREADS] = {0};
+    pthread_t threads[THREADS];
     assert_true(compiles_uncached());
-    pthread_t threads[2];
-    bool all_right[2] = {true, true};
-    for (int i = 0; i < 2; i++)
-        assert_int_equal(pthread_create(&threads[i], NULL, compile_repeatedly, &all_right[i]), 0);
-    for (int i = 0; i < 3; i++) expect_in_child(compiles_uncached);
-    for (int i = 0; i < 2; i++) assert_true(pthread_join(threads[i], NULL) == 0 && all_right[i]);
+    jit_request request = {GPU(80)};
+    assert_int_equal(toolkit_find(request.target, &strings, &race.kit, errors), GPURT_OK);
+    race.compiles_left = THREADS;
+    pthread_barrier_init(&race.compiling, NULL, THREADS + 1);
+    pthread_barrier_init(&race.forked, NULL, THREADS + 1);
+    for (int i = 0; i < THREADS; i++)
+        assert_int_equal(pthread_create(&threads[i], NULL, compile_during_a_fork, &errors[i]), 0);
+    pthread_barrier_wait(&race.compiling);
+    expect_in_child(inherits_no_compile_and_makes_one);
+    pthread_barrier_wait(&race.forked);
+    for (int i = 0; i < THREADS; i++) assert_int_equal(pthread_join(threads[i], NULL), 0);
+    assert_true(compiles_uncached());
+    arena_free(&strings);
 }
