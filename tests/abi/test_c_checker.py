@@ -1,14 +1,13 @@
 """Plants changes in a small library, and sees that scripts/abi_c.py judges each rightly."""
 
 import subprocess
-import sys
 import tempfile
 import unittest
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+from planting import PlantedChanges, run_checker
+
 HERE = Path(__file__).resolve().parent
-CHECKER = HERE.parents[1] / "scripts" / "abi_c.py"
 
 # What the checker must say, and the text to replace with other text.
 BREAKS = [
@@ -53,44 +52,19 @@ EXTENSIONS = [
 
 
 def judge(record, old="", new="", flags=(), options=("--record",)):
-    """Gives the checker's status and output, and the record as it then is."""
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         texts = {path.name: path.read_text() for path in HERE.glob("sample.*")}
         assert any(old in text for text in texts.values()), old
         for file, text in texts.items():
             (folder / file).write_text(text.replace(old, new))
-        kept = folder / "record"
-        if record is not None:
-            kept.write_text(record)
         build = "cc -g -shared -fPIC sample.c -o lib.so -Wl,--version-script=sample.map,-h,lib.so.1"
         subprocess.run([*build.split(), *flags], cwd=folder, check=True)
-        command = [sys.executable, CHECKER, *options, "lib.so", "sample.h", kept]
-        done = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=False)
-        return done.returncode, done.stderr, kept.read_text() if kept.exists() else None
+        return run_checker("abi_c.py", [*options, "lib.so", "sample.h"], folder, record)
 
 
-class Checker(unittest.TestCase):
-    @classmethod
-    def setUpClass(cls):
-        status, output, cls.record = judge(None)
-        assert status == 0, output
-
-    def judge_each(self, cases):
-        with ThreadPoolExecutor(4) as pool:
-            return zip(cases, pool.map(lambda c: judge(self.record, *c[1:]), cases))
-
-    def test_a_break_is_refused_and_not_recorded(self):
-        for case, (status, output, record) in self.judge_each(BREAKS):
-            with self.subTest(case):
-                self.assertEqual((status, record), (1, self.record), output)
-                self.assertIn(case[0], output)
-
-    def test_an_extension_is_recorded(self):
-        for case, (status, output, record) in self.judge_each(EXTENSIONS):
-            with self.subTest(case):
-                self.assertEqual(status, 0, output)
-                self.assertIn(case[0], record)
+class Checker(PlantedChanges, unittest.TestCase):
+    judge, breaks, extensions = staticmethod(judge), BREAKS, EXTENSIONS
 
     def test_private_types_are_not_in_the_record(self):
         changed = judge(self.record, "int secret;", "char more; long secret;")

@@ -1,13 +1,12 @@
 """Plants changes in a small module, and sees that scripts/abi_python.py judges each rightly."""
 
 import os
-import subprocess
-import sys
 import tempfile
 import unittest
 from pathlib import Path
 
-CHECKER = Path(__file__).resolve().parents[2] / "scripts" / "abi_python.py"
+from planting import PlantedChanges, run_checker
+
 SAMPLE = """
 import dataclasses, enum
 __all__ = ["LIMIT", "Box", "Error", "Kind", "Stats", "move"]
@@ -62,42 +61,15 @@ EXTENSIONS = [
 
 
 def judge(record, old="", new=""):
-    """Gives the checker's status and output, and the record as it then is."""
     assert old in SAMPLE, old
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "sample.py").write_text(SAMPLE.replace(old, new))
-        kept = Path(folder, "record")
-        if record is not None:
-            kept.write_text(record)
-        done = subprocess.run(
-            [sys.executable, "-B", CHECKER, "--record", "sample", kept],
-            env={**os.environ, "PYTHONPATH": folder},
-            capture_output=True,
-            text=True,
-            check=False,
-        )
-        return done.returncode, done.stderr, kept.read_text() if kept.exists() else None
+        env = {**os.environ, "PYTHONPATH": folder}
+        return run_checker("abi_python.py", ["--record", "sample"], folder, record, env)
 
 
-class Checker(unittest.TestCase):
-    @classmethod
-    def setUpClass(cls):
-        status, output, cls.record = judge(None)
-        assert status == 0, output
-
-    def test_a_break_is_refused_and_not_recorded(self):
-        for expected, *change in BREAKS:
-            with self.subTest(change):
-                status, output, record = judge(self.record, *change)
-                self.assertEqual((status, record), (1, self.record), output)
-                self.assertIn(expected, output)
-
-    def test_an_extension_is_recorded(self):
-        for expected, *change in EXTENSIONS:
-            with self.subTest(change):
-                status, output, record = judge(self.record, *change)
-                self.assertEqual(status, 0, output)
-                self.assertIn(expected, record)
+class Checker(PlantedChanges, unittest.TestCase):
+    judge, breaks, extensions = staticmethod(judge), BREAKS, EXTENSIONS
 
     def test_private_names_are_not_in_the_record(self):
         for change in ("secret", "other"), ("_Owner", "_Holder"):
