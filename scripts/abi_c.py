@@ -203,6 +203,7 @@ def main() -> int:
         read=lambda: read_facts(given.library, given.header),
         may_change=may_change,
         objection_to_adding=objection_to_adding,
+        required=("library soname",),
     )
     return hold(subject, given.record, given.rewrite)
 

@@ -20,6 +20,8 @@ class Subject:
     objection_to_adding: Callable[[str, str, Facts], str | None]
     """Given a new key, its fact, and the old facts."""
     may_change: Callable[[str, Facts, Facts], bool] = lambda key, old, new: False
+    required: tuple[str, ...] = ()
+    """Keys without which a record is damaged."""
 
     def breaks(self, old: Facts, new: Facts) -> Iterator[str]:
         for key, fact in old.items():
@@ -30,10 +32,10 @@ class Subject:
                 yield f"{key} is new, but {objection}"
 
 
-def load(record: Path) -> Facts:
+def load(record: Path, required: tuple[str, ...]) -> Facts:
     lines = record.read_text().splitlines()
     facts = {key: fact for key, _, fact in (line.partition(": ") for line in lines)}
-    if not facts or not all(facts.values()):
+    if not facts or not all(facts.values()) or not all(key in facts for key in required):
         raise Unreadable(f"{record} is damaged: restore it")
     return facts
 
@@ -47,7 +49,7 @@ def check(subject: Subject, record: Path, rewrite: bool) -> bool:
     new = subject.read()
     if not rewrite and not record.exists():
         raise Unreadable(f"there is no {record}: make it with ./dev abi --record")
-    old = load(record) if record.exists() else {}
+    old = load(record, subject.required) if record.exists() else {}
     if found := list(subject.breaks(old, new)):
         print(f"{subject.name} breaks its record:", *found, sep="\n  ", file=sys.stderr)
         return False

@@ -87,5 +87,5 @@ class Checker(PlantedChanges, unittest.TestCase):
             status, output, record = judge(None, flags=[flag])
             self.assertEqual((status, record), (2, None))
             self.assertIn(text, output)
-        for record in None, "":
+        for record in None, "", self.record.replace("library soname: lib.so.1\n", ""):
             self.assertEqual(judge(record, options=())[0], 2)
