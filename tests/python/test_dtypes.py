@@ -1,12 +1,13 @@
 """Arrays and numbers against the C++ types of the parameters that they are given for."""
 
 import ctypes
-import time
+import itertools
+from types import SimpleNamespace
 
 import gpurt
 import ml_dtypes
 import pytest
-from gpurt import In, Out
+from gpurt import In, Out, _declared
 from gpurt._declared import read_declared
 from support import floats, kernel, values
 
@@ -166,11 +167,19 @@ def test_source_is_believed_only_where_it_is_plain(source, expected):
     assert types_of("k", 2, source) == expected
 
 
-def test_many_mentions_in_one_statement_take_linear_time():
+def test_many_mentions_in_one_statement_read_each_token_at_most_once(monkeypatch):
     source = f"#define TABLE {'k(1), ' * 10_000}\nvoid k(float *x)"
-    start = time.process_time()
+    pattern, reads = _declared._TOKEN, itertools.count(1)
+    most = len(pattern.findall(source))
+
+    def counted(*where):
+        for match in pattern.finditer(*where):
+            assert next(reads) <= most
+            yield match
+
+    monkeypatch.setattr(_declared, "_TOKEN", SimpleNamespace(finditer=counted))
     assert types_of("k", 1, source) == [None]
-    assert time.process_time() - start < 5
+    assert next(reads) > 10_000
 
 
 @pytest.mark.parametrize("option", ["-Dfloat=double", "--define-macro=float=double"])
